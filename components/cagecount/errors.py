@@ -1,0 +1,21 @@
+"""Errors that a user can put right. Each message names the cause and the remedy."""
+
+
+class CagecountError(Exception):
+    """The command line prints these without a traceback."""
+
+
+class SiteError(CagecountError):
+    """The site file is missing or wrong."""
+
+
+class RecordingError(CagecountError):
+    """A file cannot be read as a recording."""
+
+
+class TableError(CagecountError):
+    """A file of counts, labels or events cannot be understood."""
+
+
+class NotEnoughDataError(CagecountError):
+    """Training needs more labels or known counts."""

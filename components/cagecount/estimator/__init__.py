@@ -1,0 +1,1 @@
+"""From a recording's detections to the number of fish in the cage."""

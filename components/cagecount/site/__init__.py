@@ -1,0 +1,6 @@
+"""The typed site file."""
+
+from cagecount.site.file import init_site, load_site
+from cagecount.site.schema import Cage, Layout, Mount, Site
+
+__all__ = ["Cage", "Layout", "Mount", "Site", "init_site", "load_site"]

@@ -1,0 +1,64 @@
+"""Reading and first writing `site.yaml`."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from tzlocal import get_localzone_name
+
+from cagecount.configs import CONFIGS
+from cagecount.errors import SiteError
+from cagecount.site.schema import Site
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves values as text for pydantic. YAML's own types would read 18:00 as 1080 and `no` as false."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' stands twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return {key: value for key, value in super().construct_mapping(node, deep).items() if value != ""}
+
+
+def load_yaml(path: Path, model: type[Model]) -> Model:
+    """A YAML file as a validated model, or a one-line error."""
+    try:
+        return model.model_validate(yaml.load(path.read_bytes(), _TextLoader))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise SiteError(f"{path}, line {line}: {error.problem}.") from error
+    except yaml.YAMLError as error:
+        raise SiteError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "top level"
+        raise SiteError(f"{path}, {place}: {first['msg'].removeprefix('Value error, ')}") from error
+
+
+def load_site(folder: Path | str) -> Site:
+    folder = Path(folder).resolve()
+    if not (folder / "site.yaml").is_file():
+        raise SiteError(f"{folder} has no site.yaml. Run `cagecount init` there, or give --site.")
+    site = load_yaml(folder / "site.yaml", Site)
+    site._folder = folder
+    return site
+
+
+def init_site(folder: Path) -> Path:
+    """Write the commented example site, in this machine's time zone, and make its inboxes."""
+    path = folder / "site.yaml"
+    if path.exists():
+        raise SiteError(f"{path} exists already. Edit it, or choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    example = (CONFIGS / "site.yaml").read_text(encoding="utf-8")
+    path.write_text(example.replace("Asia/Shanghai", get_localzone_name() or "UTC"), encoding="utf-8")
+    for cage in load_site(folder).cages.values():
+        if cage.inbox:
+            (folder / cage.inbox).mkdir(parents=True, exist_ok=True)
+    return path

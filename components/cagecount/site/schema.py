@@ -1,0 +1,125 @@
+"""What a site file may say."""
+
+from datetime import date, datetime, time, timedelta
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, StringConstraints, model_validator
+
+from cagecount.errors import SiteError
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=64)]
+
+
+def nearest(word: str, choices: Any) -> str:
+    return get_close_matches(word, list(choices), n=1, cutoff=0)[0]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, keys: Any) -> Any:
+        for key in keys if isinstance(keys, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'; did you mean '{nearest(key, cls.model_fields)}'?")
+        return keys
+
+
+class Mount(Section):
+    """Where the sonar hangs and looks: pan to the left of straight across, tilt below the horizon."""
+
+    depth_m: float = Field(ge=0)
+    pan_deg: float = Field(ge=-180, le=180)
+    tilt_deg: float = Field(ge=-90, le=90)
+
+
+class Layout(Section):
+    net_m: tuple[PositiveFloat, PositiveFloat, PositiveFloat]  # length, width, depth
+    sonar: Mount
+
+
+class LayoutEntry(Section):
+    """From a date on, a cage has a layout of its own or one of the site's named ones."""
+
+    since: date
+    name: Name | None = None
+    net_m: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+    sonar: Mount | None = None
+
+    @model_validator(mode="after")
+    def _named_or_described(self) -> Self:
+        if not (self.name is None) == (self.net_m is not None) == (self.sonar is not None):
+            raise ValueError("give either the name of a shared layout, or both net_m and sonar")
+        return self
+
+
+class Cage(Section):
+    layouts: list[LayoutEntry] = Field(min_length=1)
+    inbox: Path | None = None
+
+    @model_validator(mode="after")
+    def _one_layout_a_date(self) -> Self:
+        if len({entry.since for entry in self.layouts}) < len(self.layouts):
+            raise ValueError("two layouts have the same date in since")
+        return self
+
+
+class Site(Section):
+    timezone: ZoneInfo
+    cages: dict[Name, Cage] = Field(min_length=1)
+    layouts: dict[Name, Layout] = {}
+    day_starts_at: time = time()
+    sonar_clock: Literal["local", "utc"] = "local"
+    store: Path = Path("store")
+    mlflow_url: str | None = None
+    prefect_url: str | None = None
+    _folder: Path
+
+    @model_validator(mode="after")
+    def _names_resolve(self) -> Self:
+        for name, cage in self.cages.items():
+            for entry in cage.layouts:
+                if entry.name and entry.name not in self.layouts:
+                    raise ValueError(f"cage '{name}' uses layout '{entry.name}'; describe it under layouts")
+        if len({name.casefold() for name in self.cages}) < len(self.cages):
+            raise ValueError("two cage names differ only in letter case")
+        if self.store.parts[:1] == ("s3:",):
+            raise ValueError("store must be a folder")
+        return self
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    def cage_names(self, name: str | None = None) -> list[str]:
+        """The one cage asked for, or else all."""
+        if name is not None and name not in self.cages:
+            raise SiteError(f"site.yaml has no cage '{name}'. Did you mean '{nearest(name, self.cages)}'?")
+        return list(self.cages) if name is None else [name]
+
+    def layout_on(self, cage: str, day: date) -> tuple[str, Layout] | None:
+        """The name and description of a cage's layout on a date; None before its first."""
+        begun = [entry for entry in self.cages[cage].layouts if entry.since <= day]
+        if not begun:
+            return None
+        entry = max(begun, key=lambda entry: entry.since)
+        if entry.name:
+            return entry.name, self.layouts[entry.name]
+        return f"{cage}.{entry.since}", Layout.model_validate(entry.model_dump(include={"net_m", "sonar"}))
+
+    def local_time(self, clock_reading: datetime) -> datetime:
+        """The site's wall-clock time for a reading of the sonar's clock."""
+        if self.sonar_clock == "local":
+            return clock_reading
+        return clock_reading.replace(tzinfo=ZoneInfo("UTC")).astimezone(self.timezone).replace(tzinfo=None)
+
+    def date_of(self, local_time: datetime) -> date:
+        """The date that a wall-clock time belongs to: that on which its day began."""
+        return (local_time - timedelta(hours=self.day_starts_at.hour, minutes=self.day_starts_at.minute)).date()
+
+    def today(self) -> date:
+        return self.date_of(datetime.now(self.timezone))
