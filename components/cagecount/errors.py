@@ -19,3 +19,10 @@ class TableError(CagecountError):
 
 class NotEnoughDataError(CagecountError):
     """Training needs more labels or known counts."""
+
+
+class NewerFormatError(CagecountError):
+    """A later release wrote something that this one cannot read."""
+
+    def __str__(self) -> str:
+        return "The store was written by a newer cagecount. Upgrade this one."

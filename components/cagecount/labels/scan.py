@@ -17,11 +17,14 @@ class Scan:
     times_s: np.ndarray  # (k,)
     attitude_deg: np.ndarray  # (k, 3) heading, pitch and roll; NaN where unknown
     visibility: np.ndarray  # (k, 2) background and contrast in grey levels
+    net_view: (
+        np.ndarray
+    )  # (3,) how far the net is to the left, ahead and to the right; see `quality.net_view`
 
     def take(self, keep: np.ndarray) -> "Scan":
         """Only the frames where the mask is true."""
         rows = self.times_s[keep], self.attitude_deg[keep], self.visibility[keep]
-        return Scan(self.boxes.take(keep), self.extent, *rows)
+        return Scan(self.boxes.take(keep), self.extent, *rows, self.net_view)
 
     @property
     def duration_s(self) -> float:

@@ -28,7 +28,7 @@ def simulate_scan(scene: Scene, sonar: Sonar) -> Scan:
     counts = np.bincount(frame, minlength=len(times_s))
     boxes = Boxes(np.arange(len(times_s)), counts, xyxy.astype(np.float32), np.ones(len(xyxy), np.float32))
     visibility = np.tile(VISIBILITY, (len(times_s), 1))
-    return Scan(boxes, sonar.fan.extent, times_s, scene.attitude_deg(times_s), visibility)
+    return Scan(boxes, sonar.fan.extent, times_s, scene.attitude_deg(times_s), visibility, np.full(3, np.nan))
 
 
 def _found(

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from cagecount.labels import Boxes
 from cagecount.simulator.frames import render_frames
 from cagecount.simulator.scene import Scene
+from cagecount.site import Layout
 from cagecount.sonar.fan import Fan
 from cagecount.sonar.header import BEAMS_BY_PING_MODE, FILE_HEADER, FRAME_HEADER, SIGNATURE
 
@@ -26,6 +28,14 @@ class Sonar:
     range_m: tuple[float, float] = (0.7, 4.6)
     ping_mode: int = 3
     telephoto: bool = False
+
+    @classmethod
+    def for_layout(cls, layout: Layout, **settings: Any) -> Self:
+        """With the range set, as in the paper, to just take in the far net."""
+        length, width, _ = layout.net_m
+        pan = np.radians(layout.sonar.pan_deg)
+        to_net_m = min(length / 2 / max(abs(np.sin(pan)), 1e-3), width / max(np.cos(pan), 1e-3))
+        return cls(range_m=(0.7, max(round(1.085 * float(to_net_m), 1), 1.5)), **settings)
 
     @property
     def times_s(self) -> np.ndarray:

@@ -41,6 +41,10 @@ class Layout(Section):
     net_m: tuple[PositiveFloat, PositiveFloat, PositiveFloat]  # length, width, depth
     sonar: Mount
 
+    def differences(self, earlier: "Layout") -> list[str]:
+        now, then = ({"net_m": layout.net_m, **layout.sonar.model_dump()} for layout in (self, earlier))
+        return [f"{key} is {now[key]}, was {then[key]}" for key in now if now[key] != then[key]]
+
 
 class LayoutEntry(Section):
     """From a date on, a cage has a layout of its own or one of the site's named ones."""
@@ -60,6 +64,10 @@ class LayoutEntry(Section):
 class Cage(Section):
     layouts: list[LayoutEntry] = Field(min_length=1)
     inbox: Path | None = None
+    clear_inbox: bool = False
+    cron: str = "0 6 * * *"
+    mean_weight_g: PositiveFloat | None = None
+    feed_rate_percent: PositiveFloat | None = None  # of the biomass, each day
 
     @model_validator(mode="after")
     def _one_layout_a_date(self) -> Self:
@@ -74,9 +82,13 @@ class Site(Section):
     layouts: dict[Name, Layout] = {}
     day_starts_at: time = time()
     sonar_clock: Literal["local", "utc"] = "local"
+    notify: list[str] = Field([], repr=False)
+    max_error_percent: PositiveFloat = 25
+    retrain_automatically: bool = False
     store: Path = Path("store")
     mlflow_url: str | None = None
     prefect_url: str | None = None
+    optuna_url: str | None = None
     _folder: Path
 
     @model_validator(mode="after")
@@ -95,6 +107,12 @@ class Site(Section):
     def folder(self) -> Path:
         return self._folder
 
+    def work_path(self, *parts: str) -> Path:
+        """A place for what can be made again: caches, locks and Prefect's own database."""
+        path = self.folder.joinpath(".cagecount", *parts)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
     def cage_names(self, name: str | None = None) -> list[str]:
         """The one cage asked for, or else all."""
         if name is not None and name not in self.cages:
@@ -111,6 +129,12 @@ class Site(Section):
             return entry.name, self.layouts[entry.name]
         return f"{cage}.{entry.since}", Layout.model_validate(entry.model_dump(include={"net_m", "sonar"}))
 
+    def current_layout(self, cage: str) -> tuple[str, Layout]:
+        [cage] = self.cage_names(cage)
+        if not (layout := self.layout_on(cage, self.today())):
+            raise SiteError(f"Every layout of {cage} begins in the future. Correct `since` in site.yaml.")
+        return layout
+
     def local_time(self, clock_reading: datetime) -> datetime:
         """The site's wall-clock time for a reading of the sonar's clock."""
         if self.sonar_clock == "local":
@@ -119,7 +143,9 @@ class Site(Section):
 
     def date_of(self, local_time: datetime) -> date:
         """The date that a wall-clock time belongs to: that on which its day began."""
-        return (local_time - timedelta(hours=self.day_starts_at.hour, minutes=self.day_starts_at.minute)).date()
+        return (
+            local_time - timedelta(hours=self.day_starts_at.hour, minutes=self.day_starts_at.minute)
+        ).date()
 
     def today(self) -> date:
         return self.date_of(datetime.now(self.timezone))

@@ -28,9 +28,9 @@ class Extent(NamedTuple):
         return self.y_max - self.y_min
 
     def shape(self, long_side: int, multiple: int = 2) -> Shape:
-        """The smallest image that holds the extent with `long_side` pixels along its longer side."""
+        """An image of about the extent's aspect, with `long_side` pixels along its longer side."""
         scale = long_side / max(self.width, self.height) / multiple
-        rows, columns = (math.ceil(round(side * scale, 6)) for side in (self.height, self.width))
+        rows, columns = (math.ceil(side * scale - 0.25) for side in (self.height, self.width))
         return max(rows, 1) * multiple, max(columns, 1) * multiple
 
 

@@ -18,14 +18,19 @@ class VideoRecording(Recording):
     def __init__(self, path: Path) -> None:
         self.path, self.problems = path, []
         with self._capture() as video:
-            width, height = int(video.get(cv2.CAP_PROP_FRAME_WIDTH)), int(video.get(cv2.CAP_PROP_FRAME_HEIGHT))
+            width, height = (
+                int(video.get(cv2.CAP_PROP_FRAME_WIDTH)),
+                int(video.get(cv2.CAP_PROP_FRAME_HEIGHT)),
+            )
             rate, declared = video.get(cv2.CAP_PROP_FPS), int(video.get(cv2.CAP_PROP_FRAME_COUNT))
             video.set(cv2.CAP_PROP_FORMAT, -1)  # count packets without decoding them
             count = 0
             while count <= MAX_FRAMES and video.grab():
                 count += 1
         if not (count and width > 0 and height > 0 and rate > 0):
-            raise RecordingError(f"{path.name} is not a recording: it holds no playable video. Export it again.")
+            raise RecordingError(
+                f"{path.name} is not a recording: it holds no playable video. Export it again."
+            )
         if count > MAX_FRAMES or max(width, height) > MAX_SIDE_PX:
             raise RecordingError(
                 f"{path.name} is past the limit of {MAX_FRAMES:,} frames of {MAX_SIDE_PX} pixels a side. "

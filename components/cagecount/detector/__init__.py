@@ -1,0 +1,1 @@
+"""CSAM-YOLOv8. Training needs torch; scoring on a CPU needs only OpenVINO."""

@@ -1,0 +1,106 @@
+"""Scoring: from a recording on disk to its boxes, streaming."""
+
+import hashlib
+import shutil
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import openvino as ov
+
+from cagecount.detector.decode import decode
+from cagecount.detector.spec import SPEC_FILE, DetectorSpec, Thresholds
+from cagecount.labels import Boxes, Scan
+from cagecount.sonar import Canvas, Recording
+from cagecount.sonar.quality import coarse, net_view, visibility
+
+WEIGHTS, GRAPH = "weights.safetensors", "openvino.xml"
+VIEWS = 200  # frames, spread over a recording, in which the net is looked for
+
+Outputs = Iterator[tuple[np.ndarray, np.ndarray]]
+Engine = Callable[[Iterable[np.ndarray]], Outputs]
+
+
+class OpenVinoEngine:
+    """Keeps every core busy with a frame of its own while the next ones are read."""
+
+    def __init__(self, folder: Path) -> None:
+        self._model = ov.Core().compile_model(folder / GRAPH, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
+        self._depth = 2 * self._model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+
+    def __call__(self, images: Iterable[np.ndarray]) -> Outputs:
+        """Each image's outputs, in order. They are valid until the next are asked for."""
+        running: deque[ov.InferRequest] = deque()
+        for image in images:
+            if len(running) < self._depth:
+                request = self._model.create_infer_request()
+            else:
+                request = running.popleft()
+                yield self._outputs(request)
+            request.start_async(image[None])
+            running.append(request)
+        yield from map(self._outputs, running)
+
+    @staticmethod
+    def _outputs(request: ov.InferRequest) -> tuple[np.ndarray, np.ndarray]:
+        request.wait()
+        return request.get_output_tensor(0).data[0], request.get_output_tensor(1).data[0]
+
+
+class Detector:
+    """A saved detector, on CUDA where there is a GPU and otherwise on OpenVINO."""
+
+    def __init__(self, folder: Path, engine: Engine | None = None) -> None:
+        self.folder, self._given_engine = folder, engine
+        self.spec = DetectorSpec.load(folder)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with the weights and with every setting."""
+        content = (self.folder / SPEC_FILE).read_bytes() + (self.folder / WEIGHTS).read_bytes()
+        return hashlib.sha256(content).hexdigest()[:16]
+
+    @cached_property
+    def engine(self) -> Engine:
+        if self._given_engine:
+            return self._given_engine
+        if shutil.which("nvidia-smi"):  # without a driver, torch is not worth importing
+            import torch
+
+            from cagecount.detector.torch_engine import TorchEngine
+
+            if torch.cuda.is_available():
+                return TorchEngine(self.folder, "cuda", torch.float16)
+        return OpenVinoEngine(self.folder)
+
+    def scan(
+        self, recording: Recording, frames: Iterable[int] | None = None, thresholds: Thresholds | None = None
+    ) -> Scan:
+        """Detect fish in the given ascending frames, or else at the detector's own frame rate."""
+        frames = recording.sample(self.spec.frames_per_s) if frames is None else frames
+        canvas, seen, views = Canvas.fit(recording.extent, self.spec.shape), {}, []
+
+        def images() -> Iterator[np.ndarray]:
+            for frame, image in recording.draw(canvas, frames):
+                cells = coarse(image)
+                seen[frame] = visibility(cells)
+                if frame * VIEWS >= len(views) * recording.frames[-1]:
+                    views.append(cells)
+                yield image
+
+        found = [
+            decode(logits, bins, canvas.shape, thresholds or self.spec.thresholds)
+            for logits, bins in self.engine(images())
+        ]
+        table = np.concatenate([np.empty((0, 5)), *found], dtype=np.float32)
+        xyxy = canvas.from_pixels(table[:, :4]).astype(np.float32)
+        boxes = Boxes(np.array(list(seen), int), np.array(list(map(len, found)), int), xyxy, table[:, 4])
+        rows = np.searchsorted(recording.frames, boxes.frames)
+        per_frame = (
+            recording.times_s[rows],
+            recording.attitude_deg[rows],
+            np.reshape([*seen.values()], (-1, 2)),
+        )
+        return Scan(boxes, recording.extent, *per_frame, net_view(views))

@@ -1,0 +1,138 @@
+"""Choosing and fitting an estimator, and measuring how far it can be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from cagecount.errors import NotEnoughDataError
+from cagecount.estimator.levels import levels_of
+from cagecount.estimator.metrics import mape
+from cagecount.estimator.regressors import BPChoice, Candidate, Curve, Regressor
+
+MAX_DEPARTURE = 1.6  # no candidate may leave the curve by more, so an empty cage never reads as full
+NIGHT_SHARE, NIGHT_SHARE_WEIGHT = 0.2, 20  # the prior, and the number of recordings that it counts as
+CLEAR_WIN = 0.8  # the share of the first candidate's error that another must beat
+MIN_NOISE = 0.03
+FLAT_EXPONENT = 0.3  # counts that grow more slowly with the stock cannot tell more fish apart
+
+
+class Estimator(BaseModel, frozen=True):
+    """A regressor with the spread of its errors. Spreads are of the logarithm of the stock."""
+
+    name: str
+    regressor: Regressor
+    curve: Curve
+    fish_range: tuple[float, float]
+    saturates_at: float | None
+    noise: float  # of one recording of `duration_s`
+    night_share: float  # of that noise's variance, common to a night's recordings
+    misfit: float  # of whole levels, beyond what noise explains
+    degrees_of_freedom: int
+    independent_recordings: float
+    log_fish_mean: float
+    log_fish_variance: float
+    duration_s: float
+    log_sway: float | None
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        return _bounded(self.regressor.predict(table), self.curve.predict(table))
+
+    def calibration_variance(self, fish: float) -> float:
+        """The part of the error that no number of recordings averages away."""
+        log_fish = np.log(np.clip(fish, *self.fish_range))
+        leverage = 1 + (log_fish - self.log_fish_mean) ** 2 / self.log_fish_variance
+        extrapolation = 0.25 * (np.log(fish) - log_fish)
+        return self.noise**2 * leverage / self.independent_recordings + self.misfit**2 + extrapolation**2
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Recordings with a known count above zero: their features, counts and dates."""
+
+    table: pd.DataFrame
+    fish: np.ndarray
+    nights: np.ndarray
+
+    def left_out(self, candidate: Candidate) -> np.ndarray:
+        """Each recording's estimate by a fit that never saw its stocking level."""
+        data = self.table, self.fish, levels_of(self.fish)
+        return _bounded(out_of_fold(candidate, *data), out_of_fold(Curve.fit, *data))
+
+    def error(self, candidate: Candidate) -> float:
+        return mape(self.left_out(candidate), self.fish)
+
+    def choose(self, candidates: Sequence[BPChoice]) -> BPChoice:
+        """The first, unless another is clearly better: on so few recordings a near win is luck."""
+        errors = np.array([self.error(candidate) for candidate in candidates])
+        errors[0] *= CLEAR_WIN
+        return candidates[errors.argmin()]
+
+    def fit(self, candidate: BPChoice) -> Estimator:
+        levels, log_fish = levels_of(self.fish), np.log(self.fish)
+        if np.polyfit(log_fish, self.table["log_mean"], 1)[0] <= 0:
+            raise NotEnoughDataError(
+                "The detections do not grow with the known counts. Check the counts, and look at the "
+                "detections with `render --cage`; the detector may need more labels."
+            )
+        errors = pd.Series(np.log(self.left_out(candidate)) - log_fish)
+        by_level = errors.groupby(levels)
+        scatter, freedom = errors - by_level.transform("mean"), max(len(errors) - by_level.ngroups, 1)
+        noise = max(float(np.sqrt((scatter**2).sum() / freedom)), MIN_NOISE)
+        share = _night_share(errors.groupby([levels, self.nights]), noise)
+        clustering = 1 + share * (errors.groupby(self.nights).transform("size").mean() - 1)
+        # A left-out level's mean error holds its own noise and about as much from the fit.
+        expected = 2 * noise**2 * clustering / by_level.size()
+        sway = self.table["log_sway"].dropna()
+        return Estimator(
+            name=str(candidate),
+            regressor=candidate(self.table, self.fish),
+            curve=Curve.fit(self.table, self.fish),
+            fish_range=(self.fish.min(), self.fish.max()),
+            saturates_at=self._saturation(levels),
+            noise=noise,
+            night_share=share,
+            misfit=np.sqrt(max((by_level.mean() ** 2 - expected).median(), 0)),
+            degrees_of_freedom=freedom,
+            independent_recordings=len(errors) / clustering,
+            log_fish_mean=log_fish.mean(),
+            log_fish_variance=log_fish.var(),
+            duration_s=self.table["duration_s"].median(),
+            log_sway=sway.median() if len(sway) else None,
+        )
+
+    def _saturation(self, levels: np.ndarray) -> float | None:
+        """The lowest level above which the counts have clearly stopped growing."""
+        counts = self.table["log_mean"].to_numpy()
+        scatter = np.std(counts - self.table["log_mean"].groupby(levels).transform("mean").to_numpy())
+        for level in np.unique(levels)[:-1]:
+            log_fish = np.log(self.fish[levels >= level])
+            exponent = np.polyfit(log_fish, counts[levels >= level], 1)[0]
+            if exponent + 1.5 * scatter / (log_fish.std() * np.sqrt(len(log_fish))) < FLAT_EXPONENT:
+                return float(level)
+        return None
+
+
+def out_of_fold(candidate: Candidate, table: pd.DataFrame, fish: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Each recording's estimate by a fit to the other folds."""
+    estimates = np.empty(len(fish))
+    for fold in np.unique(folds):
+        own = folds == fold
+        estimates[own] = candidate(table[~own], fish[~own]).predict(table[own])
+    return estimates
+
+
+def _bounded(estimates: np.ndarray, curve: np.ndarray) -> np.ndarray:
+    return estimates.clip(curve / MAX_DEPARTURE, curve * MAX_DEPARTURE)
+
+
+def _night_share(by_night: "pd.core.groupby.SeriesGroupBy", noise: float) -> float:
+    """From the scatter within nights, drawn towards the prior. One night a level tells nothing."""
+    within = by_night.size() - 1
+    weight = min(within.sum(), by_night.ngroups - within.index.get_level_values(0).nunique())
+    if not weight:
+        return NIGHT_SHARE
+    measured = np.clip(1 - (by_night.var() * within).sum() / within.sum() / noise**2, 0, 1)
+    return float((measured * weight + NIGHT_SHARE * NIGHT_SHARE_WEIGHT) / (weight + NIGHT_SHARE_WEIGHT))

@@ -1,0 +1,171 @@
+"""The candidate ways from a table of features, one row a recording, to the stock."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from cagecount.estimator.bp import BPNetwork
+from cagecount.estimator.features import COUNTS, MOMENTS, SCHOOL, SWAY, top
+
+FEATURE_SETS = {
+    "counts": COUNTS + MOMENTS,
+    "school": COUNTS + SCHOOL + SWAY,
+    "all": COUNTS + MOMENTS + SCHOOL + SWAY,
+}
+SHRINKAGE = 0.4
+MIN_EXPONENT = 0.15  # a flatter curve would turn noise into thousands of fish
+
+
+class Curve(BaseModel, frozen=True):
+    """The mean count as a power of the stock and of the fishes' size, solved for the stock.
+
+    Fitted in the direction in which the noise acts, it neither shrinks towards the middle of the
+    calibration nor snaps to its levels. It rises with the count, from about zero.
+    """
+
+    kind: Literal["curve"] = "curve"
+    intercept: float
+    exponent: float
+    size_exponent: float
+    size_range: tuple[float, float]
+
+    @classmethod
+    def fit(cls, table: pd.DataFrame, fish: np.ndarray) -> Self:
+        sizes = table["fish_size"].dropna() if table["fish_size"].notna().any() else pd.Series([1.0])
+        size_range = float(sizes.min()), float(sizes.max())
+        design = np.column_stack([np.ones(len(fish)), np.log(fish), _log_size(table, size_range)])
+        # One more row holds the size's exponent at 0 unless the calibration spans real growth.
+        solution = np.linalg.lstsq(np.vstack([design, [0, 0, 0.4]]), np.append(table["log_mean"], 0))[0]
+        exponent = max(solution[1], MIN_EXPONENT)
+        intercept = solution[0] + (solution[1] - exponent) * np.log(fish).mean()
+        return cls(intercept=intercept, exponent=exponent, size_exponent=solution[2], size_range=size_range)
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        size_effect = self.size_exponent * _log_size(table, self.size_range)
+        return np.exp((table["log_mean"].to_numpy() - self.intercept - size_effect) / self.exponent)
+
+
+def _log_size(table: pd.DataFrame, size_range: tuple[float, float]) -> np.ndarray:
+    return np.nan_to_num(np.log(table["fish_size"].to_numpy().clip(*size_range) / size_range[0]))
+
+
+class WholeRecording(BaseModel, frozen=True):
+    """The curve, corrected by a BP network with a linear bypass.
+
+    Both see only how each feature departs from what is usual at the curve's reading, so they learn the
+    school's and the sea's effect on the count and cannot learn the calibrated levels. The bypass
+    treats each feature as one more noisy reading of the stock. The network takes what is left.
+    """
+
+    kind: Literal["whole_recording"] = "whole_recording"
+    curve: Curve
+    features: list[str]
+    usual: list[list[float]]  # each feature's slope and intercept in the logarithm of the stock
+    log_range: tuple[float, float]
+    limits: list[float]
+    bypass: list[float]
+    network: BPNetwork
+
+    @classmethod
+    def fit(cls, table: pd.DataFrame, fish: np.ndarray, features: Sequence[str], hidden_units: int) -> Self:
+        curve, log_fish = Curve.fit(table, fish), np.log(fish)
+        names = [name for name in features if table[name].notna().all()]
+        values, reading = table[names].to_numpy(), np.log(curve.predict(table))
+        usual = np.polyfit(log_fish, values, 1)
+        departures = values - np.vander(reading, 2) @ usual
+
+        # Generalised least squares. So few recordings overstate correlations, so those are shrunk.
+        covariance = np.cov((values - np.vander(log_fish, 2) @ usual).T)
+        covariance = (1 - SHRINKAGE) * covariance + np.diag(SHRINKAGE * covariance.diagonal() + 1e-6)
+        bypass = np.linalg.solve(covariance, usual[0])
+        bypass /= max(bypass @ usual[0], 1e-9)
+        return cls(
+            curve=curve,
+            features=names,
+            usual=usual.tolist(),
+            log_range=(log_fish.min(), log_fish.max()),
+            limits=(1.5 * np.abs(departures).max(axis=0)).tolist(),
+            bypass=bypass.tolist(),
+            network=BPNetwork.fit(departures, log_fish - reading - departures @ bypass, hidden_units),
+        )
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        reading = np.log(self.curve.predict(table))
+        departures = table[self.features].to_numpy() - np.vander(reading, 2) @ self.usual
+        departures = np.nan_to_num(departures).clip(np.negative(self.limits), self.limits)
+        correction = departures @ self.bypass + self.network.predict(departures)
+        # What is usual is known only near the calibrated range, so the correction fades beyond it.
+        beyond = reading - reading.clip(*self.log_range)
+        return np.exp(reading + correction * np.exp(-((beyond / 0.7) ** 2)))
+
+
+class Peaks(BaseModel, frozen=True):
+    """The paper's estimator: a BP network on the highest per-frame counts."""
+
+    kind: Literal["peaks"] = "peaks"
+    top_k: int
+    network: BPNetwork
+
+    @classmethod
+    def fit(cls, table: pd.DataFrame, fish: np.ndarray, top_k: int = 20, hidden_units: int = 30) -> Self:
+        return cls(top_k=top_k, network=BPNetwork.fit(table[list(top(top_k))].to_numpy(), fish, hidden_units))
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        return self.network.predict(table[list(top(self.top_k))].to_numpy())
+
+
+class Polynomial(BaseModel, frozen=True):
+    """The paper's baselines: a polynomial in the mean of the highest counts."""
+
+    kind: Literal["polynomial"] = "polynomial"
+    top_k: int
+    coefficients: list[float]  # highest power first
+
+    @classmethod
+    def fit(cls, table: pd.DataFrame, fish: np.ndarray, top_k: int, degree: int) -> Self:
+        powers = np.vander(table[list(top(top_k))].mean(axis=1).to_numpy(), degree + 1)
+        return cls(top_k=top_k, coefficients=np.linalg.lstsq(powers, fish)[0].tolist())
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        return np.polyval(self.coefficients, table[list(top(self.top_k))].mean(axis=1).to_numpy())
+
+
+Regressor = Annotated[Curve | WholeRecording | Peaks | Polynomial, Field(discriminator="kind")]
+Candidate = Callable[[pd.DataFrame, np.ndarray], Regressor]
+
+
+class BPChoice(BaseModel, frozen=True):
+    """The settings of a BP candidate, as Optuna tunes them."""
+
+    features: Literal["counts", "school", "all", "peaks"]
+    hidden_units: int
+    top_k: int = 20  # of the peaks
+
+    def __call__(self, table: pd.DataFrame, fish: np.ndarray) -> Regressor:
+        if self.features == "peaks":
+            return Peaks.fit(table, fish, self.top_k, self.hidden_units)
+        return WholeRecording.fit(table, fish, FEATURE_SETS[self.features], self.hidden_units)
+
+    def __str__(self) -> str:
+        inputs = f"top{self.top_k}" if self.features == "peaks" else self.features
+        return f"bp-{inputs}-{self.hidden_units}"
+
+
+PAPER = BPChoice(features="peaks", hidden_units=30)
+CANDIDATES = {
+    "auto": [BPChoice(features="school", hidden_units=8), BPChoice(features="counts", hidden_units=8), PAPER],
+    "paper": [PAPER],
+}
+
+PAPER_STUDY: dict[str, Candidate] = {
+    **{f"bp-top{k}": partial(Peaks.fit, top_k=k) for k in (10, 20, 30)},
+    **{
+        f"degree{degree}-{name}": partial(Polynomial.fit, top_k=k, degree=degree)
+        for name, k in (("max", 1), ("top10", 10), ("top20", 20))
+        for degree in (1, 2, 3, 4)
+    },
+}

@@ -1,0 +1,50 @@
+"""What is stored for one cage and date."""
+
+import datetime as dt
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+Fault = Literal["needs_retraining", "failed", "no_data"]
+Status = Literal["ok", "low_confidence", "extrapolated", "saturated"] | Fault
+
+
+class Reading(BaseModel, frozen=True):
+    """One recording's part in an estimate. It has a weight, or else the reason why it was dropped."""
+
+    recording: str
+    name: str
+    population: float | None = None
+    weight: float = 0
+    fish_size: float | None = None
+    dropped: str | None = None
+    fault: Fault | None = None
+
+
+class Pooled(BaseModel, frozen=True):
+    status: Status
+    reason: str = ""
+    population: int | None = None
+    low: int | None = None
+    high: int | None = None
+    log_population: float | None = None  # unrounded, for the trend
+    log_variance: float | None = None  # the part that changes from night to night
+    readings: list[Reading] = []
+
+
+class Estimate(Pooled, frozen=True):
+    format: Literal[1] = 1
+    cage: str
+    date: dt.date
+    layout: str | None = None
+    model_version: int | None = None
+    detector: str | None = None  # its fingerprint, under which the detections are cached
+
+    def row(self, trend: float | None) -> dict[str, Any]:
+        return {
+            **self.model_dump(mode="json", include={"cage", "date"}),
+            **{key: getattr(self, key) for key in ("population", "low", "high", "status", "reason")},
+            "recordings": [reading.name for reading in self.readings],
+            "model_version": self.model_version,
+            "trend": None if trend is None else round(trend),
+        }

@@ -1,0 +1,108 @@
+"""The stock across nights: a Kalman filter on its logarithm that starts afresh after a sudden change."""
+
+import datetime as dt
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cagecount.population.diary import Event
+from cagecount.population.estimate import Estimate
+
+DAILY_DRIFT = 0.008  # the standard deviation of a day's unrecorded change
+WINDOW = 4  # nights over which the evidence of a change adds up
+ALARM = 3.0  # standard deviations
+MIN_LOSS = 0.1
+SCALE_ERROR = 0.08  # of the estimates against the diary's exact numbers
+LARGE_EVENT = 0.05  # as a share of the stock
+
+
+@dataclass(frozen=True)
+class Loss:
+    since: dt.date
+    noticed: dt.date
+    before: float
+    after: float
+
+
+@dataclass
+class Trend:
+    population: dict[dt.date, float] = field(default_factory=dict)
+    losses: list[Loss] = field(default_factory=list)
+
+
+@dataclass
+class _Belief:
+    mean: float
+    variance: float
+
+    def blend(self, other: "_Belief") -> "_Belief":
+        gain = self.variance / (self.variance + other.variance)
+        return _Belief(self.mean + gain * (other.mean - self.mean), (1 - gain) * self.variance)
+
+
+@dataclass
+class _Night:
+    date: dt.date
+    expected: _Belief
+    seen: _Belief
+
+
+def follow(estimates: Sequence[Estimate], diary: Sequence[Event] = ()) -> Trend:
+    """Each date's trend rests on that date and earlier ones only. Estimates come in date order."""
+    changes: Counter[dt.date] = Counter()
+    for event in diary:
+        changes[event.date] += event.change
+    trend, belief, last = Trend(), _Belief(0, 0), None
+    recent: list[_Night] = []
+    for estimate in estimates:
+        if estimate.log_population is None or estimate.log_variance is None:
+            continue
+        # Near zero, one fish more or less is a large ratio and no news.
+        seen = _Belief(
+            estimate.log_population, estimate.log_variance + math.exp(-2 * estimate.log_population)
+        )
+        if last is None or (last.layout, last.model_version) != (estimate.layout, estimate.model_version):
+            belief, recent = seen, []  # two models differ by their calibration errors, which are no loss
+        else:
+            days = (estimate.date - last.date).days
+            belief = _Belief(belief.mean, belief.variance + days * DAILY_DRIFT**2)
+            change = sum(changes[estimate.date - dt.timedelta(days=back)] for back in range(days))
+            belief = _apply(change, belief, recent)
+        if abs(changes[estimate.date]) > LARGE_EVENT * math.exp(belief.mean):
+            # The recordings may be from before the day's harvest or after it, so they prove nothing.
+            belief = belief if belief is not seen else _Belief(seen.mean, 1)
+        elif belief is not seen:
+            recent = [*recent[1 - WINDOW :], _Night(estimate.date, belief, seen)]
+            belief = belief.blend(seen)
+            if step := _step(recent):
+                first, belief = step
+                before, after, recent = math.exp(first.expected.mean), math.exp(belief.mean), []
+                if after < (1 - MIN_LOSS) * before:
+                    trend.losses.append(Loss(first.date, estimate.date, before, after))
+        trend.population[estimate.date], last = math.exp(belief.mean), estimate
+    return trend
+
+
+def _apply(change: int, belief: _Belief, recent: Sequence[_Night]) -> _Belief:
+    """Add the diary's fish, and move the recent nights with them so that they stay comparable."""
+    after = max(math.exp(belief.mean) + change, min(math.exp(belief.mean), 1))
+    shift, doubt = math.log(after) - belief.mean, (belief.variance + SCALE_ERROR**2) * (change / after) ** 2
+    for night in recent:
+        night.expected = _Belief(night.expected.mean + shift, night.expected.variance + doubt)
+        night.seen = _Belief(night.seen.mean + shift, night.seen.variance)
+    return _Belief(belief.mean + shift, belief.variance + doubt)
+
+
+def _step(recent: Sequence[_Night]) -> tuple[_Night, _Belief] | None:
+    """The night on which the stock most surely jumped, if it did, and its level since."""
+    since, levels, scores = recent[-1].seen, [], []
+    for night in reversed(recent):
+        since = since if night is recent[-1] else since.blend(night.seen)
+        levels.append((night, since))
+        scores.append(
+            abs(since.mean - night.expected.mean) / math.sqrt(since.variance + night.expected.variance)
+        )
+    return levels[np.argmax(scores)] if max(scores) > ALARM else None

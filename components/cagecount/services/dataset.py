@@ -1,0 +1,135 @@
+"""All that the cages of one layout offer for training."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cagecount.detector.inference import Detector
+from cagecount.errors import NotEnoughDataError
+from cagecount.estimator.calibration import Calibration
+from cagecount.estimator.features import extract
+from cagecount.estimator.levels import hold_out, shortfall
+from cagecount.labels import Boxes, Scan
+from cagecount.labels.samples import Sample, draw_samples, split_by_recording
+from cagecount.population.conditions import Conditions, setting_differences
+from cagecount.population.pooling import MIN_DURATION
+from cagecount.progress import track
+from cagecount.services.archive import Archive
+from cagecount.services.records import Stored
+from cagecount.services.registry import Registry
+from cagecount.site import Site
+from cagecount.sonar.canvas import Shape
+
+
+class Entry(NamedTuple):
+    archive: Archive
+    stored: Stored
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+class Dataset:
+    """For a cage's current layout, at the sonar settings of its latest date."""
+
+    def __init__(self, site: Site, cage: str) -> None:
+        self.site, self.cage = site, cage
+        name, self.layout = site.current_layout(cage)
+        self.registry, archives = Registry(site, name), [Archive(site, each) for each in site.cages]
+        self.entries = {
+            stored.id: Entry(archive, stored)
+            for archive in archives
+            for stored in archive.recordings()
+            if site.layout_on(archive.cage, archive.date_of(stored)) == (name, self.layout)
+        }
+        if not self.entries:
+            raise NotEnoughDataError(
+                f"{cage} has no recordings since its current layout began, so it lacks labels and known counts "
+                "at 3 stocking levels. Run `cagecount ingest`, or correct `since` in site.yaml."
+            )
+        own = [entry for entry in self.entries.values() if entry.archive.cage == cage] or [
+            *self.entries.values()
+        ]
+        latest = max(archive.date_of(stored) for archive, stored in own)
+        newest = [stored for archive, stored in own if archive.date_of(stored) == latest]
+        self.settings = dict(
+            Counter(tuple(stored.settings.items()) for stored in newest).most_common(1)[0][0]
+        )
+        self.extent = self.entries[(example := self._alike(newest)[0]).id].archive.open(example).extent
+
+        sharing = {entry.archive for entry in self.entries.values()}
+        alike = {stored.id for stored in self._alike(entry.stored for entry in self.entries.values())}
+        counts = {key: count for archive in sharing for key, count in archive.known_counts().items() if count}
+        self.known = {key: counts[key] for key in sorted(counts.keys() & alike)}
+        self._unlike = len(counts.keys() & self.entries.keys() - alike)
+        labels = {key: boxes for archive in sharing for key, boxes in archive.labels().items()}
+        self.labels = {
+            key: labels[key]
+            for key in sorted(labels.keys() & self.entries.keys())
+            if self.entries[key].stored.settings.keys() == self.settings.keys()  # metres, or else pixels
+        }
+
+        # A champion for other settings is no rival: it cannot read these recordings.
+        champion = self.registry.champion
+        applies = (
+            champion
+            and champion.model.card.layout == self.layout
+            and not champion.model.objection(self.settings)
+        )
+        self.rival = champion if applies else None
+
+    def _alike(self, recordings: Iterable[Stored]) -> list[Stored]:
+        return [stored for stored in recordings if not setting_differences(stored.settings, self.settings)]
+
+    def split(self) -> tuple[list[str], list[str], set[str]]:
+        """The labelled recordings to train and to validate the detector on, and those held out of everything."""
+        missing = []
+        try:
+            split_by_recording(self.labels)
+        except NotEnoughDataError as error:
+            missing.append(str(error))
+        if message := shortfall(np.array(list(self.known.values()))):
+            unlike = f" {self._unlike} more have other sonar settings than the latest recordings."
+            missing.append(message + unlike * bool(self._unlike))
+        if missing:
+            raise NotEnoughDataError("\n".join(missing))
+        card = self.registry.champion.model.card if self.registry.champion else None
+        held_out = hold_out(self.known, card.held_out if card else (), card.used if card else (), self.labels)
+        return *split_by_recording({key: self.labels[key] for key in self.labels.keys() - held_out}), held_out
+
+    def samples(self, keys: Iterable[str], shape: Shape) -> list[Sample]:
+        entries = ((self.entries[key], self.labels[key]) for key in keys)
+        return draw_samples(((archive.open(stored), boxes) for (archive, stored), boxes in entries), shape)
+
+    def labels_fingerprint(self, keys: Iterable[str]) -> str:
+        def content(boxes: Boxes) -> bytes:
+            return boxes.frames.tobytes() + boxes.counts.tobytes() + boxes.xyxy.tobytes()
+
+        return fingerprint([(key, content(self.labels[key])) for key in keys])
+
+    def scan(self, key: str, detector: Detector) -> Scan:
+        return self.entries[key].archive.scan(self.entries[key].stored, detector)
+
+    def calibration(self, keys: Iterable[str], detector: Detector) -> tuple[Calibration, Conditions]:
+        """Of those recordings in which the sonar could see for long enough."""
+        scans = {
+            key: self.scan(key, detector)
+            for key in track(sorted(keys), "Detecting in calibration recordings")
+        }
+        conditions = Conditions.of([scan for scan in scans.values() if len(scan.times_s)])
+        scans = {key: conditions.sighted(scan) for key, scan in scans.items()}
+        shortest = MIN_DURATION * np.median([scan.duration_s for scan in scans.values()])
+        scans = {key: scan for key, scan in scans.items() if scan.duration_s > shortest}
+        fish = np.array([self.known[key] for key in scans], float)
+        if message := shortfall(fish, spare=1):
+            raise NotEnoughDataError(f"Some calibration recordings are blank or too short. {message}")
+        nights = [
+            f"{archive.cage} {archive.date_of(stored)}"
+            for archive, stored in map(self.entries.__getitem__, scans)
+        ]
+        return Calibration(pd.DataFrame(map(extract, scans.values())), fish, np.array(nights)), conditions

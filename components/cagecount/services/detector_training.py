@@ -1,0 +1,169 @@
+"""From a dataset's labels to a saved detector: its start, its trials and its thresholds."""
+
+import hashlib
+import shutil
+import uuid
+from pathlib import Path
+
+import numpy as np
+from optuna import TrialPruned
+from optuna.trial import Trial
+from pydantic import BaseModel
+
+from cagecount.detector import training
+from cagecount.detector.decode import decode
+from cagecount.detector.evaluation import EVERY_BOX, count_error, evaluate
+from cagecount.detector.export import save_detector, save_weights
+from cagecount.detector.inference import WEIGHTS, Detector
+from cagecount.detector.network import Yolo
+from cagecount.detector.spec import DetectorSpec, NetworkSpec, Recipe, Thresholds
+from cagecount.detector.weights import read_weights, sized_like, transfer
+from cagecount.presets import load_preset
+from cagecount.progress import bar
+from cagecount.report import run_figures
+from cagecount.services.dataset import Dataset, fingerprint
+from cagecount.services.registry import Registry
+from cagecount.services.tracking import Run
+from cagecount.services.tuning import Params, Study, load_spaces
+
+
+class Options(BaseModel, frozen=True):
+    preset: str = "fast"
+    trials: int = 1
+    minutes: float | None = None
+    weights: Path | None = None
+    from_scratch: bool = False
+
+
+class DetectorTraining:
+    def __init__(self, data: Dataset, options: Options) -> None:
+        self.data, self.options = data, options
+        self.preset, self.spaces = load_preset(options.preset, data.site.folder), load_spaces(data.site)
+        self.training, self.validation, self.held_out = data.split()
+        self.labels = data.labels_fingerprint(self.training + self.validation)
+        self.inputs = fingerprint(self.labels, self.preset.model_dump(exclude={"estimator"}), data.settings)
+        self.start = options.weights or (None if options.from_scratch else self._champion_weights())
+        self.tensors = read_weights(self.start) if self.start else None
+        self.network = sized_like(self.preset.network, self.tensors) if self.tensors else self.preset.network
+
+    def study(self, name: str, preset: Params) -> Study:
+        kind, trials = name.partition("-")[0], self.options.trials
+        space = getattr(self.spaces, kind)
+        name = f"{name}-{fingerprint(space, preset)}"
+        if kind == "detector":
+            return Study(self.data.site, name, space, preset, trials, self.options.minutes)
+        return Study(self.data.site, name, space, preset, self.spaces.quick_trials)
+
+    def run(self, run: Run, folder: Path) -> Detector:
+        """With the same labels and nothing to tune, the champion's detector is kept, and so are its detections."""
+        rival, asked = self.data.rival, self.options
+        unchanged = rival and rival.model.card.detector_inputs == self.inputs
+        if rival and unchanged and asked.trials == 1 and not (asked.weights or asked.from_scratch):
+            shutil.copytree(rival.model.detector.folder, folder, dirs_exist_ok=True)
+            run.params({"detector_kept_from": rival.version})
+        else:
+            self._train(run, folder)
+        self._assess(run, detector := Detector(folder))
+        return detector
+
+    def _champion_weights(self) -> Path | None:
+        """Of this layout, or else of the cage's latest earlier one that has a champion of this preset."""
+        site, cage = self.data.site, self.data.cage
+        for since in sorted((entry.since for entry in site.cages[cage].layouts), reverse=True):
+            layout = site.layout_on(cage, min(since, site.today()))
+            champion = Registry(site, layout[0]).champion if layout else None
+            if champion and champion.model.card.preset == self.options.preset:
+                return champion.model.detector.folder / WEIGHTS
+        return None
+
+    def _specs(self, params: Params) -> tuple[NetworkSpec, Recipe]:
+        network, recipe = ({key: params[key] for key in kind.model_fields} for kind in (NetworkSpec, Recipe))
+        return NetworkSpec(**network), Recipe(**recipe)
+
+    def _train(self, run: Run, folder: Path) -> None:
+        start = hashlib.sha256(self.start.read_bytes()).hexdigest() if self.start else None
+        # A study's name comes from the folder of its trials' weights, so it never outlives them.
+        trials = self.data.site.work_path("tuning", fingerprint(self.inputs, start), "name").parent
+        if not (trials / "name").exists():
+            (trials / "name").write_text(f"detector-{self.data.registry.name}-{uuid.uuid4().hex[:8]}")
+        preset = self.network.model_dump() | self.preset.recipe.model_dump()
+        study = self.study((trials / "name").read_text(), preset)
+
+        def objective(params: Params, trial: Trial, child: Run) -> float:
+            network, map50 = self._trial(*self._specs(params), trial, child)
+            save_weights(network, trials / f"{study.name}-{trial.number}")
+            return 100 - map50
+
+        best = study.minimise(objective, run)
+        spec, recipe = self._specs(preset | best.params)
+        network = Yolo(spec)
+        transfer(read_weights(trials / f"{study.name}-{best.number}"), network)
+        run.params(
+            spec.model_dump() | recipe.model_dump() | {"best_trial": best.number, "warm_start": bool(start)}
+        )
+        for epoch, metrics in enumerate(best.user_attrs["curve"]):
+            run.metrics({f"epoch_{key}": value for key, value in metrics.items()}, epoch)
+        run.metrics({"map50_before_export": 100 - best.values[0]})
+
+        shape = spec.input_shape(self.data.extent)
+        saved = DetectorSpec(network=spec, shape=shape, frames_per_s=self.preset.frames_per_s)
+        save_detector(network, saved, folder)
+        thresholds = self._thresholds(run, Detector(folder))
+        saved.model_copy(update={"thresholds": thresholds}).save(folder)
+
+    def _trial(self, spec: NetworkSpec, recipe: Recipe, trial: Trial, run: Run) -> tuple[Yolo, float]:
+        network, curve = Yolo(spec, recipe.seed), []
+        if self.tensors:
+            run.metrics({"transferred_share": transfer(self.tensors, network)})
+        shape = spec.input_shape(self.data.extent)
+        samples = self.data.samples(self.training, shape), self.data.samples(self.validation, shape)
+        with bar(f"Training the detector, trial {trial.number}", recipe.epochs) as advance:
+
+            def on_epoch(epoch: int, metrics: dict[str, float]) -> None:
+                advance()
+                curve.append(metrics)
+                run.metrics({f"epoch_{key}": value for key, value in metrics.items()}, epoch)
+                if 3 * epoch >= recipe.epochs:  # earlier, a slow start says little
+                    trial.report(100 - metrics["map50"], epoch)
+                    if trial.should_prune():
+                        raise TrialPruned
+
+            network = training.train(network, *samples, recipe, on_epoch)
+        trial.set_user_attr("curve", curve)
+        run.metrics({"map50": (map50 := max(metrics["map50"] for metrics in curve))})
+        return network, map50
+
+    def _outputs(self, detector: Detector) -> tuple[list, list[tuple[np.ndarray, np.ndarray]]]:
+        samples = self.data.samples(self.validation, detector.spec.shape)
+        outputs = detector.engine(sample.image for sample in samples)
+        return samples, [(logits.copy(), bins.copy()) for logits, bins in outputs]
+
+    def _thresholds(self, run: Run, detector: Detector) -> Thresholds:
+        """The confidence with the best F1, and from there, when tuning, the least error in counts."""
+        samples, outputs = self._outputs(detector)
+        found = [decode(*output, detector.spec.shape, EVERY_BOX) for output in outputs]
+        preset = Thresholds(confidence=evaluate(found, [sample.xyxy for sample in samples]).best_confidence)
+        if self.options.trials == 1:
+            return preset
+
+        def objective(params: Params, trial: Trial, child: Run) -> float:
+            found = [decode(*output, detector.spec.shape, Thresholds(**params)) for output in outputs]
+            child.metrics({"count_error": (error := count_error(found, [sample.xyxy for sample in samples]))})
+            return error
+
+        study = self.study(f"thresholds-{detector.fingerprint}-{self.labels}", preset.model_dump())
+        return preset.model_copy(update=study.minimise(objective, run).params)
+
+    def _assess(self, run: Run, detector: Detector) -> None:
+        samples, outputs = self._outputs(detector)
+        labels, spec = [sample.xyxy for sample in samples], detector.spec
+        evaluation = evaluate([decode(*output, spec.shape, EVERY_BOX) for output in outputs], labels)
+        found = [decode(*output, spec.shape, spec.thresholds) for output in outputs]
+        run.params(spec.thresholds.model_dump() | {"detector": detector.fingerprint})
+        run.metrics({"map50": evaluation.map50, "count_error": count_error(found, labels)})
+        run.figures(
+            {
+                "precision-recall": run_figures.precision_recall(evaluation),
+                "sample-detections": run_figures.sample_detections(samples, found),
+            }
+        )

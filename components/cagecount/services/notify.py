@@ -1,0 +1,51 @@
+"""Sending alerts to the site's Apprise addresses."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Sequence
+
+from cagecount.population.alerts import Alert
+from cagecount.services.archive import Archive
+from cagecount.site import Site
+
+MAX_LINES = 10
+
+
+def digest(address: str) -> str:
+    """Stands for an address in the store, because addresses hold secrets."""
+    return hashlib.sha256(address.encode()).hexdigest()[:16]
+
+
+def deliver(archive: Archive) -> list[int]:
+    """Send each address what it has not yet taken, in one message. Returns the failed ones' places in `notify`."""
+    failed = []
+    for place, address in enumerate(archive.site.notify, 1):
+        waiting = [alert for alert in archive.alerts() if digest(address) in alert.undelivered]
+        if waiting and not _send(address, waiting):
+            failed.append(place)
+            continue
+        for alert in waiting:
+            rest = [other for other in alert.undelivered if other != digest(address)]
+            archive.put_alert(alert.model_copy(update={"undelivered": rest}))
+    return failed
+
+
+def tell_of_failure(site: Site, cage: str, why: str) -> None:
+    """For a fault that cannot be recorded in the store. It is told on every run."""
+    alert = Alert(cage=cage, date=site.today(), kind="no-estimate", message=f"No estimate (failed): {why}")
+    for address in site.notify:
+        _send(address, [alert])
+
+
+def _send(address: str, alerts: Sequence[Alert]) -> bool:
+    import apprise
+
+    logging.getLogger("apprise").disabled = True  # it quotes addresses
+    alerts = sorted(alerts, key=lambda alert: (alert.kind == "loss", alert.date), reverse=True)
+    lines = [f"{alert.date}: {alert.message}" for alert in alerts[:MAX_LINES]]
+    if len(alerts) > MAX_LINES:
+        lines.append(f"And {len(alerts) - MAX_LINES} earlier alerts: see the report.")
+    title = f"{alerts[0].cage}: {'possible loss of fish' if alerts[0].kind == 'loss' else 'no estimate'}"
+    kind, plain = apprise.NotifyType.WARNING, apprise.NotifyFormat.TEXT
+    return bool(apprise.Apprise(os.path.expandvars(address)).notify("\n".join(lines), title, kind, plain))

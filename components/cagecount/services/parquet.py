@@ -1,0 +1,75 @@
+"""Labels and detections as Parquet, one row a frame."""
+
+import io
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cagecount.errors import NewerFormatError
+from cagecount.labels import Boxes, Scan
+from cagecount.sonar.canvas import Extent
+
+FORMAT = 1
+ATTITUDE, VISIBILITY = ("heading_deg", "pitch_deg", "roll_deg"), ("background", "contrast")
+
+
+def dump_labels(labels: Mapping[str, Boxes]) -> bytes:
+    tables = [_table(boxes, recording=[key] * len(boxes.frames)) for key, boxes in labels.items()]
+    return _dump(pa.concat_tables(tables))
+
+
+def load_labels(content: bytes) -> dict[str, Boxes]:
+    table, _ = _load(content)
+    keys = table["recording"].to_numpy()
+    return {key: _boxes(table.filter(keys == key)) for key in dict.fromkeys(keys)}
+
+
+def dump_scan(scan: Scan) -> bytes:
+    columns = dict(zip(ATTITUDE + VISIBILITY, [*scan.attitude_deg.T, *scan.visibility.T], strict=True))
+    table = _table(scan.boxes, time_s=scan.times_s, **columns)
+    return _dump(table, extent=scan.extent, net_view=scan.net_view.tolist())
+
+
+def load_scan(content: bytes) -> Scan:
+    table, notes = _load(content)
+    attitude, visibility = (
+        np.column_stack([table[name] for name in names]) for names in (ATTITUDE, VISIBILITY)
+    )
+    per_frame = table["time_s"].to_numpy(), attitude, visibility
+    return Scan(_boxes(table), Extent(*notes["extent"]), *per_frame, np.array(notes["net_view"]))
+
+
+def _table(boxes: Boxes, **columns: Any) -> pa.Table:
+    offsets = np.concatenate([[0], boxes.counts.cumsum()]).astype(np.int32)
+    xyxy = pa.FixedSizeListArray.from_arrays(boxes.xyxy.astype(np.float32).ravel(), 4)
+    lists = {"xyxy": xyxy, "score": boxes.scores.astype(np.float32)}
+    nested = {name: pa.ListArray.from_arrays(offsets, values) for name, values in lists.items()}
+    return pa.table({"frame": boxes.frames, **nested, **columns})
+
+
+def _boxes(table: pa.Table) -> Boxes:
+    xyxy, scores = table["xyxy"].combine_chunks(), table["score"].combine_chunks()
+    corners = xyxy.flatten().flatten().to_numpy().reshape(-1, 4)
+    return Boxes(
+        table["frame"].to_numpy(), xyxy.value_lengths().to_numpy(), corners, scores.flatten().to_numpy()
+    )
+
+
+def _dump(table: pa.Table, **notes: Any) -> bytes:
+    buffer = io.BytesIO()
+    pq.write_table(
+        table.replace_schema_metadata({"cagecount": json.dumps({"format": FORMAT, **notes})}), buffer
+    )
+    return buffer.getvalue()
+
+
+def _load(content: bytes) -> tuple[pa.Table, dict[str, Any]]:
+    table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+    notes = json.loads(table.schema.metadata[b"cagecount"])
+    if notes["format"] > FORMAT:
+        raise NewerFormatError
+    return table, notes

@@ -1,0 +1,47 @@
+"""The store's small JSON objects. Estimates and alerts are defined with their logic, in `population`."""
+
+import datetime as dt
+from typing import Literal
+
+from pydantic import BaseModel
+
+from cagecount.labels.known_counts import KnownCount
+from cagecount.population.diary import Event
+from cagecount.sonar.recording import Settings
+
+
+class Record(BaseModel, frozen=True):
+    format: Literal[1] = 1
+
+
+class Stored(Record, frozen=True):
+    """A recording in a cage."""
+
+    id: str  # the SHA-256 of its content
+    name: str
+    suffix: str
+    start: dt.datetime  # on the site's wall clock
+    frames: int
+    duration_s: float
+    settings: Settings
+    problems: list[str]
+
+
+class Pointer(Record, frozen=True):
+    """To a recording: from a source file that was ingested, or from its withdrawal."""
+
+    recording: str
+
+
+class CountImport(Record, frozen=True):
+    counts: list[KnownCount]
+
+
+class EventImport(Record, frozen=True):
+    events: list[Event]
+
+
+class Watch(Record, frozen=True):
+    """From this date on, the schedule expects recordings every day."""
+
+    since: dt.date

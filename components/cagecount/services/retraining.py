@@ -1,0 +1,138 @@
+"""From a detector to a registered model, and the decision whether it becomes the champion."""
+
+from importlib.metadata import version as installed_version
+from pathlib import Path
+
+import numpy as np
+from optuna.trial import Trial
+from pydantic import BaseModel
+
+import cagecount
+from cagecount.detector.inference import Detector
+from cagecount.estimator.calibration import Calibration
+from cagecount.estimator.metrics import mape, r_squared
+from cagecount.estimator.regressors import CANDIDATES, BPChoice
+from cagecount.model import CageModel, ModelCard
+from cagecount.report import run_figures
+from cagecount.services.dataset import Dataset, fingerprint
+from cagecount.services.detector_training import DetectorTraining
+from cagecount.services.tracking import Run
+from cagecount.services.tuning import Params
+
+
+class Outcome(BaseModel):
+    model: str
+    version: int
+    promoted: bool
+    decision: str
+    run_id: str
+
+
+def describe(plan: DetectorTraining, run: Run) -> None:
+    data, sources = plan.data, sorted(Path(cagecount.__file__).parent.rglob("*.py"))
+    run.params(
+        {
+            "cage": data.cage,
+            "layout": data.layout.model_dump_json(),
+            "sonar_settings": data.settings,
+            "preset": plan.options.preset,
+            "trials": plan.options.trials,
+            "code_version": f"{installed_version('cagecount')}+{fingerprint(*map(Path.read_bytes, sources))[:8]}",
+            "labels_fingerprint": plan.labels,
+            "counts_fingerprint": fingerprint(data.known),
+            "labelled_frames": sum(len(data.labels[key].frames) for key in plan.training + plan.validation),
+            "known_counts": len(data.known),
+            "held_out_recordings": len(plan.held_out),
+        }
+    )
+
+
+def calibrate(plan: DetectorTraining, detector: Detector, run: Run) -> CageModel:
+    data = plan.data
+    keys = data.known.keys() - plan.held_out
+    calibration, conditions = data.calibration(keys, detector)
+    choice = calibration.choose(CANDIDATES[plan.preset.estimator])
+    if plan.options.trials > 1:
+        choice = _tune(plan, calibration, choice, run)
+    estimator, left_out = calibration.fit(choice), calibration.left_out(choice)
+    run.params({"estimator": estimator.name})
+    run.metrics(
+        {
+            "left_out_mape": mape(left_out, calibration.fish),
+            "left_out_r2": r_squared(left_out, calibration.fish),
+            "recording_noise": estimator.noise,
+        }
+    )
+    run.figures(
+        {"predicted-against-actual": run_figures.predicted_against_actual(left_out, calibration.fish)}
+    )
+
+    champion = data.registry.champion
+    card = ModelCard(
+        layout=data.layout,
+        settings=data.settings,
+        conditions=conditions,
+        estimator=estimator,
+        preset=plan.options.preset,
+        detector_inputs=plan.inputs,
+        calibrated_on=sorted(
+            {
+                (each.archive.cage, each.archive.date_of(each.stored))
+                for each in map(data.entries.__getitem__, keys)
+            }
+        ),
+        used=sorted(
+            {*keys, *plan.training, *plan.validation, *(champion.model.card.used if champion else ())}
+        ),
+        held_out=sorted(plan.held_out),
+    )
+    (model := CageModel(detector, card)).save()
+    return model
+
+
+def _tune(plan: DetectorTraining, calibration: Calibration, preset: BPChoice, run: Run) -> BPChoice:
+    def objective(params: Params, trial: Trial, child: Run) -> float:
+        child.metrics({"left_out_mape": (error := calibration.error(BPChoice(**params)))})
+        return error
+
+    inputs = fingerprint(calibration.table.to_numpy().tobytes(), calibration.fish.tobytes())
+    best = plan.study(f"estimator-{inputs}", preset.model_dump()).minimise(objective, run)
+    return calibration.choose([preset, preset.model_copy(update=best.params)])
+
+
+def register(data: Dataset, model: CageModel, run: Run) -> Outcome:
+    promoted, decision = _judge(data, model, run)
+    version = data.registry.register(run, model)
+    decision = f"{'Promoted' if promoted else 'Not promoted'}: {decision}."
+    data.registry.record(version, decision)
+    run.tags({"decision": decision, "model_version": version})
+    if promoted:
+        data.registry.promote(version)
+    return Outcome(
+        model=data.registry.name, version=version, promoted=promoted, decision=decision, run_id=run.id
+    )
+
+
+def _judge(data: Dataset, challenger: CageModel, run: Run) -> tuple[bool, str]:
+    def estimates(model: CageModel) -> np.ndarray:
+        readings = (model.read(key, key, data.scan(key, model.detector)) for key in challenger.card.held_out)
+        return np.array([reading.population for reading in readings], float)
+
+    own = estimates(challenger)
+    usable = np.isfinite(own)
+    if not usable.any():
+        return (
+            False,
+            "no usable recording with a known count is new to both models; add some, or use `models promote`",
+        )
+    actual = np.array([data.known[key] for key in challenger.card.held_out])[usable]
+    run.metrics({"held_out_mape": (error := mape(own[usable], actual))})
+    figure = f"{error:.1f} % error on {usable.sum()} held-out recordings"
+    if not data.rival:
+        return (
+            error <= data.site.max_error_percent,
+            f"{figure}, against the limit of {data.site.max_error_percent:g} %",
+        )
+    rival_error = mape(np.nan_to_num(estimates(data.rival.model)[usable]), actual)  # no number is 100 % wrong
+    run.metrics({"champion_held_out_mape": rival_error})
+    return error < rival_error, f"{figure}, against {rival_error:.1f} % for version {data.rival.version}"

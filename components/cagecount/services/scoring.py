@@ -1,0 +1,104 @@
+"""Which dates of a cage are waiting, and what becomes of each."""
+
+import datetime as dt
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from cagecount.population.diary import growth
+from cagecount.population.estimate import Estimate, Pooled, Reading
+from cagecount.services.archive import Archive
+from cagecount.services.records import Stored, Watch
+
+if TYPE_CHECKING:
+    from cagecount.model import CageModel
+    from cagecount.services.registry import Registry
+
+
+def pending(archive: Archive, rescore_from: dt.date | None = None) -> dict[dt.date, list[Stored]]:
+    """By date, the recordings to pool. Those with a known count are calibration data."""
+    known, recordings = archive.known_counts(), archive.recordings()
+    latest = {estimate.date: estimate for estimate in archive.estimates()}
+    dates = defaultdict[dt.date, list[Stored]](list, {date: [] for date in latest})
+    for stored in recordings:
+        if stored.id not in known:
+            dates[archive.date_of(stored)].append(stored)
+    if archive.has("watch"):
+        since, recorded = archive.read("watch", Watch).since, set(map(archive.date_of, recordings))
+        for days in range((archive.site.today() - since).days):
+            if (date := since + dt.timedelta(days)) not in recorded:
+                dates.setdefault(date, [])
+    calibration_dates = {archive.date_of(stored) for stored in recordings if stored.id in known}
+    return {
+        date: dates[date]
+        for date in sorted(dates)
+        if dates[date] or date not in calibration_dates
+        if date >= (rescore_from or dt.date.max) or not _settled(archive, latest.get(date), dates[date])
+    }
+
+
+def watch(archive: Archive) -> None:
+    """From the schedule's first run on, a finished day without recordings is a fault."""
+    if not archive.has("watch"):
+        today, recorded = archive.site.today(), set(map(archive.date_of, archive.recordings()))
+        archive.write("watch", Watch(since=today if today in recorded else today - dt.timedelta(1)))
+
+
+def _settled(archive: Archive, estimate: Estimate | None, recordings: Sequence[Stored]) -> bool:
+    if estimate is None or estimate.status in ("needs_retraining", "failed"):
+        return False
+    layout = archive.site.layout_on(archive.cage, estimate.date)
+    same_recordings = {each.recording for each in estimate.readings} == {each.id for each in recordings}
+    same_layout = not recordings or estimate.layout == (layout and layout[0])
+    return same_recordings and same_layout and all(each.fault != "failed" for each in estimate.readings)
+
+
+class Scorer:
+    def __init__(self, archive: Archive) -> None:
+        self.archive, self._registries = archive, dict[str, "Registry"]()
+
+    def plan(self, date: dt.date, recordings: Sequence[Stored]) -> tuple[Estimate, "CageModel | None"]:
+        """The model for a date, and the estimate as it stands if there is none."""
+        from cagecount.services.registry import Registry
+
+        site, cage = self.archive.site, self.archive.cage
+        unread = [Reading(recording=stored.id, name=stored.name) for stored in recordings]
+        blank = Estimate(cage=cage, date=date, status="needs_retraining", readings=unread)
+        if not recordings:
+            return blank.model_copy(update={"status": "no_data", "reason": "nothing was recorded"}), None
+        if not (found := site.layout_on(cage, date)):
+            return blank.model_copy(update={"reason": "the date is before the cage's first layout"}), None
+        name, layout = found
+        if name not in self._registries:
+            self._registries[name] = Registry(site, name)
+        if not (champion := self._registries[name].champion):
+            return blank.model_copy(update={"layout": name, "reason": self._untrained(date)}), None
+        version, model = champion
+        if differences := layout.differences(model.card.layout):
+            reason = f"the layout differs from the model's: {', '.join(differences)}"
+            return blank.model_copy(update={"layout": name, "reason": reason}), None
+        update = {"layout": name, "model_version": version, "detector": model.detector.fingerprint}
+        return blank.model_copy(update=update), model
+
+    def _untrained(self, date: dt.date) -> str:
+        site, cage = self.archive.site, self.archive.cage
+        since = max(entry.since for entry in site.cages[cage].layouts if entry.since <= date)
+        now, before = site.layout_on(cage, since), site.layout_on(cage, since - dt.timedelta(1))
+        if not (now and before):
+            return "there is no model yet"
+        return f"the layout of {since} has no model yet: {', '.join(now[1].differences(before[1])) or 'it is new'}"
+
+    def read(self, model: "CageModel", stored: Stored) -> Reading:
+        if objection := model.objection(stored.settings):
+            return Reading(recording=stored.id, name=stored.name, fault="needs_retraining", dropped=objection)
+        return model.read(stored.id, stored.name, self.archive.scan(stored, model.detector))
+
+    def pool(self, model: "CageModel", date: dt.date, readings: Sequence[Reading]) -> Pooled:
+        from cagecount.population.pooling import pool
+
+        site = self.archive.site
+        diaries = {
+            cage: Archive(site, cage).diary() for cage, _ in model.card.calibrated_on if cage in site.cages
+        }
+        calibrated = [(diaries[cage], day) for cage, day in model.card.calibrated_on if cage in diaries]
+        return pool(readings, model.card.estimator, growth(self.archive.diary(), date, calibrated))

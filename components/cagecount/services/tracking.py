@@ -1,0 +1,104 @@
+"""MLflow's runs."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+
+from cagecount.site import Site
+
+# A dead server should cost seconds, not minutes of retries.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+
+from mlflow import MlflowClient
+from mlflow.entities import Param
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def remote_uri(site: Site) -> str | None:
+    return os.path.expandvars(site.mlflow_url or "") or os.environ.get("MLFLOW_TRACKING_URI")
+
+
+def tracking_uri(site: Site) -> str:
+    return remote_uri(site) or f"sqlite:///{site.folder / 'mlflow.db'}"
+
+
+def connect(site: Site) -> MlflowClient:
+    logging.getLogger("alembic").setLevel(logging.WARNING)
+    with FileLock(site.work_path("locks", "mlflow")):  # the first client creates the tables
+        return MlflowClient(tracking_uri(site), tracking_uri(site))
+
+
+@dataclass(frozen=True)
+class Run:
+    """An MLflow run that needs no global state."""
+
+    client: MlflowClient
+    experiment: str
+    id: str
+
+    def params(self, params: Mapping[str, Any]) -> None:
+        self.client.log_batch(self.id, params=[Param(key, str(value)) for key, value in params.items()])
+
+    def metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
+        for key, value in metrics.items():
+            self.client.log_metric(self.id, key, value, step=step)
+
+    def tags(self, tags: Mapping[str, Any]) -> None:
+        for key, value in tags.items():
+            self.client.set_tag(self.id, key, value)
+
+    def figures(self, figures: Mapping[str, "Figure"]) -> None:
+        for name, figure in figures.items():
+            self.client.log_figure(self.id, figure, f"plots/{name}.png", save_kwargs={"bbox_inches": "tight"})
+
+    def files(self, folder: Path, under: str) -> str:
+        self.client.log_artifacts(self.id, str(folder), under)
+        return f"{self.client.get_run(self.id).info.artifact_uri}/{under}"
+
+    @contextmanager
+    def child(self, name: str) -> Iterator["Run"]:
+        with _running(self.client, self.experiment, name, {"mlflow.parentRunId": self.id}) as run:
+            yield run
+
+
+def training_lock(site: Site, experiment_name: str) -> FileLock:
+    return FileLock(site.work_path("locks", experiment_name))
+
+
+def start_run(site: Site, experiment_name: str, name: str) -> AbstractContextManager[Run]:
+    """The caller holds the experiment's `training_lock`, so any run found running was killed."""
+    client = connect(site)
+    if found := client.get_experiment_by_name(experiment_name):
+        if found.lifecycle_stage == "deleted":
+            client.restore_experiment(found.experiment_id)
+        experiment = found.experiment_id
+    else:
+        artifacts = None if remote_uri(site) else (site.folder / "mlflow-artifacts").as_uri()
+        kind = {"mlflow.experimentKind": "custom_model_development"}  # opens on the runs, not on traces
+        experiment = client.create_experiment(experiment_name, artifacts, kind)
+    for stale in client.search_runs([experiment], "attributes.status = 'RUNNING'"):
+        client.set_terminated(stale.info.run_id, "KILLED")
+    return _running(client, experiment, name, {})
+
+
+@contextmanager
+def _running(client: MlflowClient, experiment: str, name: str, tags: dict[str, str]) -> Iterator[Run]:
+    run, status = (
+        Run(client, experiment, client.create_run(experiment, None, tags, name).info.run_id),
+        "FAILED",
+    )
+    try:
+        yield run
+        status = "FINISHED"
+    finally:
+        client.set_terminated(run.id, status)

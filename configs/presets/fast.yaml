@@ -1,0 +1,17 @@
+# The paper's design, sized to what the sonar resolves. Trains in minutes on a CPU.
+network:
+  depth: 0.33
+  width: 0.125
+  max_channels: 512
+  box_bins: 4        # a fish spans a few cells, so four distance bins do the work of sixteen
+  long_side_px: 288  # about one pixel a beam at mid range
+recipe:
+  optimiser: AdamW
+  learning_rate: 0.008
+  momentum: 0.9
+  weight_decay: 0.01
+  batch: 8
+  epochs: 60
+  patience: 30
+estimator: auto
+frames_per_s: 3

@@ -1,0 +1,104 @@
+"""Retraining a cage's layout, and the paper's comparison."""
+
+import logging
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+from prefect import flow, task
+from prefect.artifacts import create_table_artifact
+from prefect.cache_policies import NO_CACHE
+from pydantic import Field
+
+from cagecount.site import load_site
+from cagecount_flows.estimate import estimate
+
+log = logging.getLogger("cagecount")
+
+
+def _step(name: str, function: Any) -> Any:
+    return task(function, name=name, cache_policy=NO_CACHE)
+
+
+@flow
+def train(
+    site: Path,
+    cage: str,
+    preset: str = "fast",
+    trials: Annotated[int, Field(ge=1)] = 1,
+    minutes: Annotated[float, Field(gt=0)] | None = None,
+    weights: Path | None = None,
+    from_scratch: bool = False,
+) -> dict[str, Any]:
+    """Train and calibrate a model for the cage's layout, promote it if it is better, and score the waiting dates.
+
+    Args:
+        site: The site's folder.
+        cage: Every cage that shares its layout contributes labels and known counts.
+        preset: The network and its recipe.
+        trials: Optuna trials of the detector. The first is the preset, so 1 tunes nothing.
+        minutes: Start no further trial after this long.
+        weights: A YOLOv8 .pt or .safetensors file to start from, instead of the champion.
+        from_scratch: Start from no weights at all.
+    """
+    from cagecount.services import retraining
+    from cagecount.services.archive import Archive
+    from cagecount.services.dataset import Dataset
+    from cagecount.services.detector_training import DetectorTraining, Options
+    from cagecount.services.registry import current_registry
+    from cagecount.services.tracking import start_run, training_lock
+
+    settings = load_site(site)
+    options = Options(
+        preset=preset, trials=trials, minutes=minutes, weights=weights, from_scratch=from_scratch
+    )
+    name = current_registry(settings, cage).name
+    with training_lock(settings, name), tempfile.TemporaryDirectory() as folder:
+        plan = DetectorTraining(data := Dataset(settings, cage), options)
+        with start_run(settings, name, f"train {cage}") as run:
+            retraining.describe(plan, run)
+            log.info("Training the detector on labels from %d recordings", len(plan.training))
+            detector = _step("train detector", DetectorTraining.run)(plan, run, Path(folder))
+            log.info("Calibrating on %d recordings", len(data.known) - len(plan.held_out))
+            model = _step("calibrate estimator", retraining.calibrate)(plan, detector, run)
+            outcome = _step("register and judge", retraining.register)(data, model, run)
+    log.info("%s version %d. %s", outcome.model, outcome.version, outcome.decision)
+
+    estimates = []
+    for other in settings.cages if outcome.promoted else ():
+        past = Archive(settings, other).estimates()
+        if any(each.status == "needs_retraining" and each.layout == data.registry.layout for each in past):
+            estimates += estimate(site, other)
+    return outcome.model_dump() | {"estimates": estimates}
+
+
+@flow
+def compare(
+    site: Path, cage: str, preset: str = "fast", minutes: float = 10, detectors: list[str] | None = None
+) -> list[dict[str, Any]]:
+    """The paper's ablations and comparisons, with so many minutes of training for each detector."""
+    from cagecount.presets import load_preset
+    from cagecount.progress import track
+    from cagecount.services.comparison import DetectorStudy, estimator_rows
+    from cagecount.services.dataset import Dataset
+    from cagecount.services.tracking import start_run, training_lock
+
+    settings = load_site(site)
+    data = Dataset(settings, cage)
+    study = DetectorStudy(data, load_preset(preset, settings.folder), minutes, detectors or ())
+    experiment = f"{data.registry.name}.compare"
+    with training_lock(settings, experiment), start_run(settings, experiment, f"compare {cage}") as run:
+        run.params(
+            {"cage": cage, "preset": preset, "labels_fingerprint": data.labels_fingerprint(data.labels)}
+        )
+        for name in track(study.names, "Comparing detectors"):
+            log.info("Training %s for %g minutes", name, minutes)
+            _step(f"train {name}", DetectorStudy.train)(study, name, run)
+        rows = study.rows() + estimator_rows(data, run)
+        columns = dict.fromkeys(key for row in rows for key in row)
+        table = {key: [row.get(key) for row in rows] for key in columns}
+        run.client.log_table(run.id, table, "comparison.json")
+    if not data.rival:
+        log.warning("The estimators were left out: they need a champion's detections. Run `cagecount train`.")
+    create_table_artifact(table, key="comparison", description="The paper's study")
+    return rows
