@@ -28,7 +28,5 @@ def presets(site_folder: Path) -> dict[str, Path]:
 def load_preset(name: str, site_folder: Path = Path()) -> Preset:
     known = presets(site_folder)
     if name not in known:
-        raise SiteError(
-            f"There is no preset '{name}'. Choose {' or '.join(known)}, or add configs/presets/NAME.yaml."
-        )
+        raise SiteError(f"There is no preset '{name}'. Choose {' or '.join(known)}, or add configs/presets/NAME.yaml.")
     return load_yaml(known[name], Preset)

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 from rich.markup import escape
+from rich.progress import MofNCompleteColumn, Progress
 
 Item = TypeVar("Item")
 

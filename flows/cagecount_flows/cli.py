@@ -100,10 +100,15 @@ COMMANDS: list[tuple[str, str, Callable[..., Any], list[Argument]]] = [
     ("models rollback", "bring back the previous champion", commands.flow("models", "rollback"), [CAGE]),
     ("estimate", "score all that is pending", commands.estimate, [
         ANY_CAGE,
-        arg("--rescore-from", "score again from this date with today's champion", dt.date.fromisoformat, metavar="DATE"),
+        arg("--rescore-from", "score again from this date on", dt.date.fromisoformat, metavar="DATE"),
     ]),
-    ("history", "past estimates", commands.history, [ANY_CAGE, arg("--csv", "also write them here", _path, metavar="FILE")]),
-    ("report", "write the site's HTML report", commands.report, [arg("--out", "report.html in the site unless given", _path)]),
+    ("history", "past estimates", commands.history, [
+        ANY_CAGE,
+        arg("--csv", "write them to this file", _path, metavar="FILE"),
+    ]),
+    ("report", "write the site's HTML report", commands.report, [
+        arg("--out", "report.html in the site unless given", _path),
+    ]),
     ("serve", "run the schedules and the Prefect and MLflow UIs", commands.serve, [
         arg("--prefect-port", "on 127.0.0.1", _number(int, 1, 65535), default=4200),
         arg("--mlflow-port", "on 127.0.0.1", _number(int, 1, 65535), default=5000),
@@ -116,18 +121,14 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(**options)
         about = "the site's folder (default: CAGECOUNT_SITE, then the current folder)"
         self.add_argument("--site", type=_path, metavar="DIR", default=argparse.SUPPRESS, help=about)
-        self.add_argument(
-            "--json", action="store_true", default=argparse.SUPPRESS, help="print one JSON document"
-        )
+        self.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print one JSON document")
 
     def error(self, message: str) -> Any:
         self.exit(2, f"Error: {message}. See `{self.prog} --help`.\n")
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="cagecount", description="Nightly fish counts for farm cages from ARIS sonar recordings."
-    )
+    parser = _Parser(prog="cagecount", description="Nightly fish counts for farm cages from ARIS sonar recordings.")
     groups = {"": parser.add_subparsers(metavar="COMMAND", required=True)}
     for words, about, function, arguments in COMMANDS:
         group, _, name = words.rpartition(" ")
@@ -135,9 +136,7 @@ def build_parser() -> argparse.ArgumentParser:
             members = "; ".join(
                 f"{each[0].split()[1]}: {each[1]}" for each in COMMANDS if each[0].startswith(f"{group} ")
             )
-            groups[group] = (
-                groups[""].add_parser(group, help=members).add_subparsers(metavar="ACTION", required=True)
-            )
+            groups[group] = groups[""].add_parser(group, help=members).add_subparsers(metavar="ACTION", required=True)
         command = groups[group].add_parser(name, help=about, description=about)
         command.set_defaults(function=function)
         for flag, options in arguments:

@@ -23,9 +23,7 @@ def flow(module: str, name: str) -> Callable[..., Result]:
         settings = load_site(site)
         settings.cage_names(options.get("cage"))
         configure_prefect(settings)
-        return Result(
-            getattr(importlib.import_module(f"cagecount_flows.{module}"), name)(settings.folder, **options)
-        )
+        return Result(getattr(importlib.import_module(f"cagecount_flows.{module}"), name)(settings.folder, **options))
 
     return run
 
@@ -34,9 +32,7 @@ def init(site: Path, folder: Path | None) -> Result:
     from cagecount.site import init_site
 
     path = init_site(folder or site)
-    return Result(
-        {"site_file": str(path)}, f"Wrote {path}. Describe your cages in it, then run `cagecount ingest`."
-    )
+    return Result({"site_file": str(path)}, f"Wrote {path}. Describe your cages in it, then run `cagecount ingest`.")
 
 
 def demo(site: Path, folder: Path) -> Result:
@@ -85,9 +81,7 @@ def render(site: Path, file: Path, out: Path, frames: list[int] | None, cage: st
     recording, suffix = open_recording(file), out.suffix.lower()
     chosen = sorted(set(frames or recording.frames[: 1 if suffix == ".png" else None].tolist()))
     if absent := set(chosen) - set(recording.frames.tolist()):
-        raise CagecountError(
-            f"{file.name} has no readable frame {min(absent)}. Its last is {recording.frames[-1]}."
-        )
+        raise CagecountError(f"{file.name} has no readable frame {min(absent)}. Its last is {recording.frames[-1]}.")
     if suffix == ".png" and len(chosen) > 1:
         raise CagecountError("A .png holds one frame. For several, give --out a folder or an .mp4.")
     if suffix in (".jpg", ".jpeg", ".avi", ".gif", ".mov") or (out.exists() and out.samefile(file)):
@@ -119,18 +113,14 @@ def ingest(site: Path, **options: Any) -> Result:
         for problem in each.problems:
             prefix = "Error" if each.status == "error" else Path(each.file).name
             logging.getLogger("cagecount").warning("%s: %s", prefix, problem)
-    new, known, errors = (
-        sum(each.status == status for each in results) for status in ("ingested", "known", "error")
-    )
+    new, known, errors = (sum(each.status == status for each in results) for status in ("ingested", "known", "error"))
     text = f"{new} ingested, {known} already in the store, {errors} refused."
     return Result([each.model_dump() for each in results], text, errors > 0)
 
 
 def estimate(site: Path, **options: Any) -> Result:
     rows = flow("estimate", "estimate")(site, **options).data
-    return Result(
-        rows, None if rows else "Nothing is pending.", any(row["status"] == "failed" for row in rows)
-    )
+    return Result(rows, None if rows else "Nothing is pending.", any(row["status"] == "failed" for row in rows))
 
 
 def history(site: Path, cage: str | None, csv: Path | None) -> Result:

@@ -6,9 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from prefect import flow, task
+from prefect import flow
 from prefect.artifacts import create_table_artifact
-from prefect.cache_policies import NO_CACHE
 from prefect.events import emit_event
 
 from cagecount.errors import CagecountError
@@ -22,11 +21,12 @@ from cagecount.services.records import Stored
 from cagecount.services.scoring import Scorer, pending
 from cagecount.services.store import key_part
 from cagecount.site import load_site
+from cagecount_flows.tasks import step
 
 LAYOUT_CHANGED = "cagecount.layout.changed"
 
 log = logging.getLogger("cagecount")
-read_recording = task(Scorer.read, name="score recording", cache_policy=NO_CACHE)
+read_recording = step("score recording", Scorer.read)
 
 
 def resource_id(cage: str) -> str:
@@ -34,9 +34,7 @@ def resource_id(cage: str) -> str:
 
 
 @flow
-def estimate(
-    site: Path, cage: str | None = None, rescore_from: dt.date | None = None
-) -> list[dict[str, Any]]:
+def estimate(site: Path, cage: str | None = None, rescore_from: dt.date | None = None) -> list[dict[str, Any]]:
     """Score every pending date and raise its alerts. Returns the new or revised estimates."""
     settings, rows, broken = load_site(site), [], []
     for name in settings.cage_names(cage):
@@ -52,9 +50,7 @@ def estimate(
             notify.tell_of_failure(settings, name, str(error))
     table = [row | {"recordings": len(row["recordings"])} for row in rows]
     key = re.sub("[^a-z0-9]+", "-", f"estimates {cage or ''}".lower()).strip("-")
-    create_table_artifact(
-        table or [{"estimates": "nothing was pending"}], key=key, description="New estimates"
-    )
+    create_table_artifact(table or [{"estimates": "nothing was pending"}], key=key, description="New estimates")
     if broken:
         raise CagecountError("\n".join(broken))
     return rows
@@ -80,15 +76,11 @@ def _score_date(scorer: Scorer, date: dt.date, recordings: list[Stored]) -> Esti
             try:
                 readings.append(read_recording(scorer, model, stored))
             except Exception as error:  # whatever broke, the other recordings still count
-                readings.append(
-                    Reading(recording=stored.id, name=stored.name, fault="failed", dropped=_why(error))
-                )
+                readings.append(Reading(recording=stored.id, name=stored.name, fault="failed", dropped=_why(error)))
         return result.model_copy(update=dict(scorer.pool(model, date, readings)))
     except Exception as error:  # the farm hears of it, and the next run tries again
         unread = [Reading(recording=stored.id, name=stored.name) for stored in recordings]
-        return Estimate(
-            cage=scorer.archive.cage, date=date, status="failed", reason=_why(error), readings=unread
-        )
+        return Estimate(cage=scorer.archive.cage, date=date, status="failed", reason=_why(error), readings=unread)
 
 
 def _why(error: Exception) -> str:
@@ -99,9 +91,7 @@ def _why(error: Exception) -> str:
 def _alert(archive: Archive, scored: list[Estimate]) -> None:
     resource = {"prefect.resource.id": resource_id(archive.cage), "prefect.resource.name": archive.cage}
     estimates, addresses = archive.estimates(), list(map(notify.digest, archive.site.notify))
-    for alert in new_alerts(
-        archive.cage, estimates, follow(estimates, archive.diary()).losses, archive.alerts()
-    ):
+    for alert in new_alerts(archive.cage, estimates, follow(estimates, archive.diary()).losses, archive.alerts()):
         emit_event(
             f"cagecount.alert.{alert.kind}",
             resource,
@@ -110,8 +100,6 @@ def _alert(archive: Archive, scored: list[Estimate]) -> None:
         archive.put_alert(alert.model_copy(update={"undelivered": addresses}))
         log.warning("%s, %s: %s", archive.cage, alert.date, alert.message)
     for place in notify.deliver(archive):
-        log.warning(
-            "Address %d in `notify` did not take %s's alerts. The next run tries again.", place, archive.cage
-        )
+        log.warning("Address %d in `notify` did not take %s's alerts. The next run tries again.", place, archive.cage)
     if scored and scored[-1] == estimates[-1] and scored[-1].status == "needs_retraining":
         emit_event(LAYOUT_CHANGED, resource, payload={"cage": archive.cage, "reason": scored[-1].reason})

@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from prefect import flow, task
-from prefect.cache_policies import NO_CACHE
+from prefect import flow
 
 from cagecount.errors import CagecountError
 from cagecount.labels.box_csv import read_boxes
@@ -18,8 +17,9 @@ from cagecount.services.records import Stored
 from cagecount.site import load_site
 from cagecount.sonar import Recording
 from cagecount.tables import Row
+from cagecount_flows.tasks import step
 
-take_in = task(intake.take_in, name="ingest recording", cache_policy=NO_CACHE)
+take_in = step("ingest recording", intake.take_in)
 
 
 @flow
@@ -41,9 +41,7 @@ def ingest(
             # An inbox keeps earlier nights' files, which a count given today does not describe.
             counted = [each for each in taken if each.recording and (paths or each.status == "ingested")]
             if known_count is not None and counted:
-                archive.add_counts(
-                    [KnownCount(recording=each.recording, count=known_count) for each in counted]
-                )
+                archive.add_counts([KnownCount(recording=each.recording, count=known_count) for each in counted])
             if settings.cages[name].clear_inbox and not paths:
                 for each in taken:
                     intake.clear(archive, each)
@@ -56,9 +54,7 @@ def import_counts(site: Path, cage: str, file: Path) -> dict[str, Any]:
     archive = Archive(load_site(site), cage)
     with archive.lock():
         recordings = archive.recordings()
-        counts = read_counts(
-            file, lambda row: _named(archive, row, recordings).id, archive.site.day_starts_at
-        )
+        counts = read_counts(file, lambda row: _named(archive, row, recordings).id, archive.site.day_starts_at)
         archive.add_counts(counts)
         return {"cage": cage, "rows": len(counts), "recordings_with_known_count": len(archive.known_counts())}
 

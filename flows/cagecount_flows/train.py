@@ -5,19 +5,15 @@ import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
-from prefect import flow, task
+from prefect import flow
 from prefect.artifacts import create_table_artifact
-from prefect.cache_policies import NO_CACHE
 from pydantic import Field
 
 from cagecount.site import load_site
 from cagecount_flows.estimate import estimate
+from cagecount_flows.tasks import step
 
 log = logging.getLogger("cagecount")
-
-
-def _step(name: str, function: Any) -> Any:
-    return task(function, name=name, cache_policy=NO_CACHE)
 
 
 @flow
@@ -49,19 +45,17 @@ def train(
     from cagecount.services.tracking import start_run, training_lock
 
     settings = load_site(site)
-    options = Options(
-        preset=preset, trials=trials, minutes=minutes, weights=weights, from_scratch=from_scratch
-    )
+    options = Options(preset=preset, trials=trials, minutes=minutes, weights=weights, from_scratch=from_scratch)
     name = current_registry(settings, cage).name
     with training_lock(settings, name), tempfile.TemporaryDirectory() as folder:
         plan = DetectorTraining(data := Dataset(settings, cage), options)
         with start_run(settings, name, f"train {cage}") as run:
             retraining.describe(plan, run)
             log.info("Training the detector on labels from %d recordings", len(plan.training))
-            detector = _step("train detector", DetectorTraining.run)(plan, run, Path(folder))
+            detector = step("train detector", DetectorTraining.run)(plan, run, Path(folder))
             log.info("Calibrating on %d recordings", len(data.known) - len(plan.held_out))
-            model = _step("calibrate estimator", retraining.calibrate)(plan, detector, run)
-            outcome = _step("register and judge", retraining.register)(data, model, run)
+            model = step("calibrate estimator", retraining.calibrate)(plan, detector, run)
+            outcome = step("register and judge", retraining.register)(data, model, run)
     log.info("%s version %d. %s", outcome.model, outcome.version, outcome.decision)
 
     estimates = []
@@ -88,12 +82,10 @@ def compare(
     study = DetectorStudy(data, load_preset(preset, settings.folder), minutes, detectors or ())
     experiment = f"{data.registry.name}.compare"
     with training_lock(settings, experiment), start_run(settings, experiment, f"compare {cage}") as run:
-        run.params(
-            {"cage": cage, "preset": preset, "labels_fingerprint": data.labels_fingerprint(data.labels)}
-        )
+        run.params({"cage": cage, "preset": preset, "labels_fingerprint": data.labels_fingerprint(data.labels)})
         for name in track(study.names, "Comparing detectors"):
             log.info("Training %s for %g minutes", name, minutes)
-            _step(f"train {name}", DetectorStudy.train)(study, name, run)
+            step(f"train {name}", DetectorStudy.train)(study, name, run)
         rows = study.rows() + estimator_rows(data, run)
         columns = dict.fromkeys(key for row in rows for key in row)
         table = {key: [row.get(key) for row in rows] for key in columns}

@@ -44,9 +44,7 @@ class Evaluation:
 
 def count_error(detections: Sequence[np.ndarray], labels: Sequence[np.ndarray]) -> float:
     """The mean absolute error of a frame's count."""
-    return float(
-        np.mean([abs(len(found) - len(truth)) for found, truth in zip(detections, labels, strict=True)])
-    )
+    return float(np.mean([abs(len(found) - len(truth)) for found, truth in zip(detections, labels, strict=True)]))
 
 
 def evaluate(detections: Sequence[np.ndarray], labels: Sequence[np.ndarray]) -> Evaluation:

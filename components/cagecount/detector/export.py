@@ -13,9 +13,7 @@ from cagecount.detector.spec import DetectorSpec
 
 
 def save_weights(network: Yolo, path: Path) -> None:
-    path.write_bytes(
-        save({name: tensor.contiguous() for name, tensor in network.layers.state_dict().items()})
-    )
+    path.write_bytes(save({name: tensor.contiguous() for name, tensor in network.layers.state_dict().items()}))
 
 
 def save_detector(network: Yolo, spec: DetectorSpec, folder: Path) -> None:

@@ -80,7 +80,7 @@ class Detector:
     ) -> Scan:
         """Detect fish in the given ascending frames, or else at the detector's own frame rate."""
         frames = recording.sample(self.spec.frames_per_s) if frames is None else frames
-        canvas, seen, views = Canvas.fit(recording.extent, self.spec.shape), {}, []
+        canvas, seen, views = Canvas.fit(recording.extent, self.spec.shape), {}, list[np.ndarray]()
 
         def images() -> Iterator[np.ndarray]:
             for frame, image in recording.draw(canvas, frames):

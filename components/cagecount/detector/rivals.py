@@ -41,11 +41,11 @@ def rivals(spec: NetworkSpec, shape: Shape) -> dict[str, Callable[[], Network]]:
     }
 
 
-def measure(network: Network, images: np.ndarray) -> dict[str, float]:
+def measure(network: Network, images: np.ndarray, frames: int = 128) -> dict[str, float]:
     """Size, arithmetic for one image, and speed from images in memory to boxes, in torch."""
     with FlopCounterMode(display=False) as counter:
         network.detect(images[:1], Thresholds())
-    images = np.resize(images, (128, *images.shape[1:]))
+    images = np.resize(images, (frames, *images.shape[1:]))
     seconds = []
     for _ in range(3):
         started = time.perf_counter()
@@ -81,14 +81,12 @@ class _Torchvision(Network):
 
     def loss(self, images: torch.Tensor, boxes: list[torch.Tensor]) -> torch.Tensor:
         targets = [{"boxes": xyxy, "labels": xyxy.new_ones(len(xyxy), dtype=torch.long)} for xyxy in boxes]
-        return sum(self.model(list(images.unsqueeze(1) / 255), targets).values()) * len(images)
+        return torch.stack([*self.model(list(images.unsqueeze(1) / 255), targets).values()]).sum() * len(images)
 
     @torch.no_grad()
     def detect(self, images: np.ndarray, thresholds: Thresholds) -> list[np.ndarray]:
         self.eval()
-        outputs = [
-            found for batch in self.batches(images) for found in self.model(list(batch.unsqueeze(1) / 255))
-        ]
+        outputs = [found for batch in self.batches(images) for found in self.model(list(batch.unsqueeze(1) / 255))]
         rows = [torch.column_stack([found["boxes"], found["scores"]]).cpu().numpy() for found in outputs]
         return [found[found[:, 4] > thresholds.confidence] for found in rows]
 

@@ -43,9 +43,7 @@ def train(
         network.train()
         total_loss = 0.0
         for step, rows in enumerate(np.array_split(rng.permutation(len(training)), batches), 1):
-            progress = max(
-                (epoch + step / batches) / recipe.epochs, (time.thread_time() - started) / budget_s
-            )
+            progress = max((epoch + step / batches) / recipe.epochs, (time.thread_time() - started) / budget_s)
             for group in optimiser.param_groups:
                 group["lr"] = recipe.learning_rate * _schedule(progress)
             images, boxes = zip(*(augment(training[row], recipe, rng) for row in rows), strict=True)

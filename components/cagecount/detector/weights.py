@@ -28,9 +28,7 @@ def read_weights(path: Path) -> Tensors:
         checkpoint, _ = torch_safe_load(path.resolve(), safe_only=True)
         return (checkpoint.get("ema") or checkpoint["model"]).float().state_dict()
     except (SafetensorError, TypeError, KeyError, AttributeError, RuntimeError) as error:
-        raise CagecountError(
-            f"{path.name} holds no weights. Give a YOLOv8 .pt or .safetensors file."
-        ) from error
+        raise CagecountError(f"{path.name} holds no weights. Give a YOLOv8 .pt or .safetensors file.") from error
 
 
 def sized_like(spec: NetworkSpec, tensors: Tensors) -> NetworkSpec:
@@ -44,18 +42,14 @@ def sized_like(spec: NetworkSpec, tensors: Tensors) -> NetworkSpec:
             return sized
     except KeyError:
         pass
-    raise CagecountError(
-        "These weights are not a YOLOv8's: its backbone does not fit them. Give other --weights."
-    )
+    raise CagecountError("These weights are not a YOLOv8's: its backbone does not fit them. Give other --weights.")
 
 
 def transfer(tensors: Tensors, network: Yolo) -> float:
     """Copy every tensor that fits. Returns the share of the backbone's that did."""
     own = network.layers.state_dict()
     tensors = tensors | {STEM: tensors[STEM].sum(dim=1, keepdim=True)}  # colour to grey
-    fitting = {
-        name: tensor for name, tensor in tensors.items() if name in own and own[name].shape == tensor.shape
-    }
+    fitting = {name: tensor for name, tensor in tensors.items() if name in own and own[name].shape == tensor.shape}
     network.layers.load_state_dict(fitting, strict=False)
     backbone = [name for name in own if int(name.split(".")[1]) < BACKBONE_LAYERS and ".act." not in name]
     return sum(name in fitting for name in backbone) / len(backbone)

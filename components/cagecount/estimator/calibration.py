@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import SeriesGroupBy
 from pydantic import BaseModel
 
 from cagecount.errors import NotEnoughDataError
@@ -68,7 +70,7 @@ class Calibration:
         """The first, unless another is clearly better: on so few recordings a near win is luck."""
         errors = np.array([self.error(candidate) for candidate in candidates])
         errors[0] *= CLEAR_WIN
-        return candidates[errors.argmin()]
+        return candidates[int(errors.argmin())]
 
     def fit(self, candidate: BPChoice) -> Estimator:
         levels, log_fish = levels_of(self.fish), np.log(self.fish)
@@ -105,14 +107,15 @@ class Calibration:
 
     def _saturation(self, levels: np.ndarray) -> float | None:
         """The lowest level above which the counts have clearly stopped growing."""
-        counts = self.table["log_mean"].to_numpy()
-        scatter = np.std(counts - self.table["log_mean"].groupby(levels).transform("mean").to_numpy())
-        for level in np.unique(levels)[:-1]:
-            log_fish = np.log(self.fish[levels >= level])
-            exponent = np.polyfit(log_fish, counts[levels >= level], 1)[0]
-            if exponent + 1.5 * scatter / (log_fish.std() * np.sqrt(len(log_fish))) < FLAT_EXPONENT:
-                return float(level)
-        return None
+        counts = self.table["log_mean"].groupby(levels)
+        means, variances = counts.mean(), (counts.var().mean() / counts.size())
+        saturation = None
+        for higher, lower in pairwise(means.index[::-1]):
+            most = means[higher] - means[lower] + 1.5 * np.sqrt(variances[higher] + variances[lower])
+            if most > FLAT_EXPONENT * np.log(higher / lower):
+                break
+            saturation = float(lower)
+        return saturation
 
 
 def out_of_fold(candidate: Candidate, table: pd.DataFrame, fish: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -128,7 +131,7 @@ def _bounded(estimates: np.ndarray, curve: np.ndarray) -> np.ndarray:
     return estimates.clip(curve / MAX_DEPARTURE, curve * MAX_DEPARTURE)
 
 
-def _night_share(by_night: "pd.core.groupby.SeriesGroupBy", noise: float) -> float:
+def _night_share(by_night: SeriesGroupBy, noise: float) -> float:
     """From the scatter within nights, drawn towards the prior. One night a level tells nothing."""
     within = by_night.size() - 1
     weight = min(within.sum(), by_night.ngroups - within.index.get_level_values(0).nunique())

@@ -26,9 +26,7 @@ def extract(scan: Scan) -> Features:
     counts = np.sort(scan.boxes.counts)[::-1]
     peaks = np.pad(counts[:TOP_K], (0, max(TOP_K - len(counts), 0)), mode="edge")
     quarter, twentieth = (counts[: max(1, round(share * len(counts)))].mean() for share in (0.25, 0.05))
-    mean, spread, quarter, twentieth = np.log(
-        FLOOR + np.array([counts.mean(), counts.std(), quarter, twentieth])
-    )
+    mean, spread, quarter, twentieth = np.log(FLOOR + np.array([counts.mean(), counts.std(), quarter, twentieth]))
     values = {
         **dict(zip(top(TOP_K), peaks, strict=True)),
         **dict(zip(COUNTS, ((counts > 0).mean(), twentieth), strict=True)),

@@ -28,9 +28,7 @@ def read_boxes(path: Path, find: Callable[[Row], tuple[str, Recording]]) -> dict
     for own_rows in by_name.values():
         key, recording = find(own_rows[0])
         if form != columns(recording.extent.unit):
-            raise own_rows[0].error(
-                f"this recording takes the columns {','.join(columns(recording.extent.unit))}."
-            )
+            raise own_rows[0].error(f"this recording takes the columns {','.join(columns(recording.extent.unit))}.")
         readable = set(recording.frames.tolist())
         for row in own_rows:
             if (frame := row.whole("frame")) not in readable:

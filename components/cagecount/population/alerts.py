@@ -36,13 +36,7 @@ def new_alerts(
     ]
     for loss in losses:
         if not any(_same_loss(loss, alert) for alert in raised):
-            message = (
-                f"Possible loss of {1 - loss.after / loss.before:.0%} since {loss.since}: "
-                f"from about {loss.before:.0f} to {loss.after:.0f} fish. Check the net."
-            )
-            alerts.append(
-                Alert(cage=cage, date=loss.noticed, kind="loss", message=message, stock_after=loss.after)
-            )
+            alerts.append(Alert(cage=cage, date=loss.noticed, kind="loss", message=str(loss), stock_after=loss.after))
     return sorted(alerts, key=lambda alert: alert.date)
 
 
@@ -50,8 +44,6 @@ def _same_loss(loss: Loss, alert: Alert) -> bool:
     """A revision or a rescoring can move a loss by some nights. A further one starts from what was left."""
     if alert.stock_after is None:
         return False
-    further = loss.since > alert.date and abs(loss.before - alert.stock_after) < abs(
-        loss.after - alert.stock_after
-    )
+    further = loss.since > alert.date and abs(loss.before - alert.stock_after) < abs(loss.after - alert.stock_after)
     margin = dt.timedelta(days=WINDOW)
     return not further and loss.since - margin <= alert.date <= loss.noticed + margin

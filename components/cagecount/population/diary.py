@@ -39,18 +39,14 @@ class Event(BaseModel, frozen=True):
 
 def read_events(path: Path) -> list[Event]:
     _, rows = read_table(path, ("date", "event"))
-    return [
-        _event(row, first.date()) for row, [(first, _)] in zip(rows, read_times(rows, "date"), strict=True)
-    ]
+    return [_event(row, first.date()) for row, [(first, _)] in zip(rows, read_times(rows, "date"), strict=True)]
 
 
 def _event(row: Row, date: dt.date) -> Event:
     kinds = [kind for stem, kind in WORD_STEMS.items() if row.text("event").casefold().startswith(stem)]
     if not kinds:
         raise row.error(f"event '{row.text('event')}' is not stocking, harvest, mortality or sample.")
-    sizes = {
-        key: row.number(key, may_be_thousands=True) for key in ("length_cm", "weight_g") if row.text(key)
-    }
+    sizes = {key: row.number(key, may_be_thousands=True) for key in ("length_cm", "weight_g") if row.text(key)}
     if any(size <= 0 for size in sizes.values()) or (kinds[0] == "sample" and not sizes):
         raise row.error("a sample needs length_cm or weight_g, and sizes must be above 0.")
     return Event(date=date, kind=kinds[0], count=0 if kinds[0] == "sample" else row.whole("count"), **sizes)
@@ -62,9 +58,7 @@ def sampled(events: Sequence[Event], measure: Measure, date: dt.date) -> float |
     return getattr(max(taken, key=lambda event: event.date), measure) if taken else None
 
 
-def growth(
-    events: Sequence[Event], date: dt.date, calibrated: Sequence[tuple[Sequence[Event], dt.date]]
-) -> float:
+def growth(events: Sequence[Event], date: dt.date, calibrated: Sequence[tuple[Sequence[Event], dt.date]]) -> float:
     """The sampled length over the nearest one at calibration, given those cages' diaries and dates."""
     for measure, power in LENGTH_POWERS.items():
         now = sampled(events, measure, date)

@@ -40,6 +40,10 @@ class Estimate(Pooled, frozen=True):
     model_version: int | None = None
     detector: str | None = None  # its fingerprint, under which the detections are cached
 
+    @property
+    def model(self) -> tuple[str | None, int | None]:
+        return self.layout, self.model_version
+
     def row(self, trend: float | None) -> dict[str, Any]:
         return {
             **self.model_dump(mode="json", include={"cage", "date"}),

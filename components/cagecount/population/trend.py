@@ -26,6 +26,12 @@ class Loss:
     before: float
     after: float
 
+    def __str__(self) -> str:
+        return (
+            f"Possible loss of {1 - self.after / self.before:.0%} since {self.since}: "
+            f"from about {self.before:.0f} to {self.after:.0f} fish. Check the net."
+        )
+
 
 @dataclass
 class Trend:
@@ -61,29 +67,41 @@ def follow(estimates: Sequence[Estimate], diary: Sequence[Event] = ()) -> Trend:
         if estimate.log_population is None or estimate.log_variance is None:
             continue
         # Near zero, one fish more or less is a large ratio and no news.
-        seen = _Belief(
-            estimate.log_population, estimate.log_variance + math.exp(-2 * estimate.log_population)
-        )
-        if last is None or (last.layout, last.model_version) != (estimate.layout, estimate.model_version):
-            belief, recent = seen, []  # two models differ by their calibration errors, which are no loss
+        seen = _Belief(estimate.log_population, estimate.log_variance + math.exp(-2 * estimate.log_population))
+        today = changes[estimate.date]
+        if last is None or last.model != estimate.model:
+            # Two models differ by their calibration errors, which are no loss.
+            belief, recent = _Belief(seen.mean, 1) if _is_large(today, seen) else seen, []
         else:
             days = (estimate.date - last.date).days
             belief = _Belief(belief.mean, belief.variance + days * DAILY_DRIFT**2)
             change = sum(changes[estimate.date - dt.timedelta(days=back)] for back in range(days))
             belief = _apply(change, belief, recent)
-        if abs(changes[estimate.date]) > LARGE_EVENT * math.exp(belief.mean):
-            # The recordings may be from before the day's harvest or after it, so they prove nothing.
-            belief = belief if belief is not seen else _Belief(seen.mean, 1)
-        elif belief is not seen:
-            recent = [*recent[1 - WINDOW :], _Night(estimate.date, belief, seen)]
-            belief = belief.blend(seen)
-            if step := _step(recent):
-                first, belief = step
-                before, after, recent = math.exp(first.expected.mean), math.exp(belief.mean), []
-                if after < (1 - MIN_LOSS) * before:
-                    trend.losses.append(Loss(first.date, estimate.date, before, after))
+            if evidence := _after_the_days_events(seen, belief, today):
+                recent = [*recent[1 - WINDOW :], _Night(estimate.date, belief, evidence)]
+                belief = belief.blend(evidence)
+                if step := _step(recent):
+                    first, belief = step
+                    before, after, recent = math.exp(first.expected.mean), math.exp(belief.mean), []
+                    if after < (1 - MIN_LOSS) * before:
+                        trend.losses.append(Loss(first.date, estimate.date, before, after))
         trend.population[estimate.date], last = math.exp(belief.mean), estimate
     return trend
+
+
+def _is_large(change: int, stock: _Belief) -> bool:
+    return abs(change) > LARGE_EVENT * math.exp(stock.mean)
+
+
+def _after_the_days_events(seen: _Belief, expected: _Belief, change: int) -> _Belief | None:
+    """Recordings may be from before a day's harvest or after it, so a reading between the two is no evidence."""
+    if not _is_large(change, expected):
+        return seen
+    before, after = math.log(max(math.exp(expected.mean) - change, 1)), expected.mean
+    if min(before, after) <= seen.mean <= max(before, after):
+        return None
+    nearer = min(before, after, key=lambda level: abs(level - seen.mean))
+    return _Belief(seen.mean + after - nearer, seen.variance)
 
 
 def _apply(change: int, belief: _Belief, recent: Sequence[_Night]) -> _Belief:
@@ -102,7 +120,5 @@ def _step(recent: Sequence[_Night]) -> tuple[_Night, _Belief] | None:
     for night in reversed(recent):
         since = since if night is recent[-1] else since.blend(night.seen)
         levels.append((night, since))
-        scores.append(
-            abs(since.mean - night.expected.mean) / math.sqrt(since.variance + night.expected.variance)
-        )
+        scores.append(abs(since.mean - night.expected.mean) / math.sqrt(since.variance + night.expected.variance))
     return levels[np.argmax(scores)] if max(scores) > ALARM else None

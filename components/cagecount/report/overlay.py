@@ -32,9 +32,7 @@ def pictures(
         if boxes is None:
             yield frame, grey
             continue
-        picture = draw_boxes(
-            cv2.convertScaleAbs(grey, alpha=BRIGHTNESS), canvas.to_pixels(boxes[frame][:, :4])
-        )
+        picture = draw_boxes(cv2.convertScaleAbs(grey, alpha=BRIGHTNESS), canvas.to_pixels(boxes[frame][:, :4]))
         caption, corner = f"{len(boxes[frame])} fish", (8, len(picture) - 10)
         yield (
             frame,

@@ -51,9 +51,7 @@ class Archive:
             except ValidationError as error:
                 if error.errors()[0]["loc"] == ("format",):
                     raise NewerFormatError from error
-                raise CagecountError(
-                    f"{self.store.path(key)} is damaged. Restore it from a backup."
-                ) from error
+                raise CagecountError(f"{self.store.path(key)} is damaged. Restore it from a backup.") from error
         return self._cache[name]
 
     def write(self, name: str, record: BaseModel) -> None:
@@ -89,13 +87,10 @@ class Archive:
         found = [each for each in among if each.name.casefold() == wanted] or [
             each
             for each in among
-            if each.name.casefold().rpartition(".")[0] == wanted
-            or (len(wanted) >= 8 and each.id.startswith(wanted))
+            if each.name.casefold().rpartition(".")[0] == wanted or (len(wanted) >= 8 and each.id.startswith(wanted))
         ]
         if not found:
-            raise CagecountError(
-                f"{self.cage} has no recording '{name}'. Ingest it first, or check the name."
-            )
+            raise CagecountError(f"{self.cage} has no recording '{name}'. Ingest it first, or check the name.")
         if len(found) > 1:
             choices = ", ".join(f"{each.id[:12]} ({each.start})" for each in found)
             raise CagecountError(f"Several recordings are called '{name}'. Give one's id instead: {choices}.")
@@ -143,7 +138,7 @@ class Archive:
         """An import replaces earlier events of the same date and kind, so a growing file can be given again."""
         latest: dict[tuple[dt.date, str], list[Event]] = {}
         for each in self._all("events", EventImport):
-            own = defaultdict(list)
+            own = defaultdict[tuple[dt.date, str], list[Event]](list)
             for event in each.events:
                 own[event.date, event.kind].append(event)
             latest |= own

@@ -33,14 +33,10 @@ class DetectorStudy:
         shape = preset.network.input_shape(data.extent)
         parts = *split_by_recording({key: data.labels[key] for key in rest}), test
         self.training, self.validation, self.test = (data.samples(keys, shape) for keys in parts)
-        self.recipe = preset.recipe.model_copy(
-            update={"minutes": minutes, "epochs": 10**6, "patience": 10**6}
-        )
+        self.recipe = preset.recipe.model_copy(update={"minutes": minutes, "epochs": 10**6, "patience": 10**6})
         self.builders, self.trained = rivals(preset.network, shape), dict[str, tuple[Network, Run, Row]]()
         if unknown := set(only) - self.builders.keys():
-            raise CagecountError(
-                f"There is no detector '{unknown.pop()}'. Choose from {', '.join(self.builders)}."
-            )
+            raise CagecountError(f"There is no detector '{unknown.pop()}'. Choose from {', '.join(self.builders)}.")
         self.names = list(only or self.builders)
 
     def train(self, name: str, parent: Run) -> None:
@@ -82,10 +78,8 @@ def estimator_rows(data: Dataset, parent: Run) -> list[Row]:
     fish, levels, rows = calibration.fish, levels_of(calibration.fish), []
     within_levels = pd.Series(levels).groupby(levels).cumcount().to_numpy() % FOLDS
     default = CANDIDATES["auto"][0]
-    for name, candidate in track([*PAPER_STUDY.items(), (str(default), default)], "Comparing estimators"):
-        seen, unseen = (
-            out_of_fold(candidate, calibration.table, fish, folds) for folds in (within_levels, levels)
-        )
+    for name, candidate in track((PAPER_STUDY | {str(default): default}).items(), "Comparing estimators"):
+        seen, unseen = (out_of_fold(candidate, calibration.table, fish, folds) for folds in (within_levels, levels))
         metrics = {"mape": mape(seen, fish), "r2": r_squared(seen, fish), "left_out_mape": mape(unseen, fish)}
         with parent.child(name) as run:
             run.metrics(metrics)

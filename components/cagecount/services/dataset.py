@@ -52,14 +52,10 @@ class Dataset:
                 f"{cage} has no recordings since its current layout began, so it lacks labels and known counts "
                 "at 3 stocking levels. Run `cagecount ingest`, or correct `since` in site.yaml."
             )
-        own = [entry for entry in self.entries.values() if entry.archive.cage == cage] or [
-            *self.entries.values()
-        ]
+        own = [entry for entry in self.entries.values() if entry.archive.cage == cage] or [*self.entries.values()]
         latest = max(archive.date_of(stored) for archive, stored in own)
         newest = [stored for archive, stored in own if archive.date_of(stored) == latest]
-        self.settings = dict(
-            Counter(tuple(stored.settings.items()) for stored in newest).most_common(1)[0][0]
-        )
+        self.settings = dict(Counter(tuple(stored.settings.items()) for stored in newest).most_common(1)[0][0])
         self.extent = self.entries[(example := self._alike(newest)[0]).id].archive.open(example).extent
 
         sharing = {entry.archive for entry in self.entries.values()}
@@ -76,11 +72,7 @@ class Dataset:
 
         # A champion for other settings is no rival: it cannot read these recordings.
         champion = self.registry.champion
-        applies = (
-            champion
-            and champion.model.card.layout == self.layout
-            and not champion.model.objection(self.settings)
-        )
+        applies = champion and champion.model.card.layout == self.layout and not champion.model.objection(self.settings)
         self.rival = champion if applies else None
 
     def _alike(self, recordings: Iterable[Stored]) -> list[Stored]:
@@ -117,10 +109,7 @@ class Dataset:
 
     def calibration(self, keys: Iterable[str], detector: Detector) -> tuple[Calibration, Conditions]:
         """Of those recordings in which the sonar could see for long enough."""
-        scans = {
-            key: self.scan(key, detector)
-            for key in track(sorted(keys), "Detecting in calibration recordings")
-        }
+        scans = {key: self.scan(key, detector) for key in track(sorted(keys), "Detecting in calibration recordings")}
         conditions = Conditions.of([scan for scan in scans.values() if len(scan.times_s)])
         scans = {key: conditions.sighted(scan) for key, scan in scans.items()}
         shortest = MIN_DURATION * np.median([scan.duration_s for scan in scans.values()])
@@ -129,7 +118,6 @@ class Dataset:
         if message := shortfall(fish, spare=1):
             raise NotEnoughDataError(f"Some calibration recordings are blank or too short. {message}")
         nights = [
-            f"{archive.cage} {archive.date_of(stored)}"
-            for archive, stored in map(self.entries.__getitem__, scans)
+            f"{archive.cage} {archive.date_of(stored)}" for archive, stored in map(self.entries.__getitem__, scans)
         ]
         return Calibration(pd.DataFrame(map(extract, scans.values())), fish, np.array(nights)), conditions

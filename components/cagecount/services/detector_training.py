@@ -98,9 +98,7 @@ class DetectorTraining:
         spec, recipe = self._specs(preset | best.params)
         network = Yolo(spec)
         transfer(read_weights(trials / f"{study.name}-{best.number}"), network)
-        run.params(
-            spec.model_dump() | recipe.model_dump() | {"best_trial": best.number, "warm_start": bool(start)}
-        )
+        run.params(spec.model_dump() | recipe.model_dump() | {"best_trial": best.number, "warm_start": bool(start)})
         for epoch, metrics in enumerate(best.user_attrs["curve"]):
             run.metrics({f"epoch_{key}": value for key, value in metrics.items()}, epoch)
         run.metrics({"map50_before_export": 100 - best.values[0]})

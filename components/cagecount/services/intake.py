@@ -31,9 +31,7 @@ def find_files(paths: Iterable[Path]) -> list[Path]:
     """Named files as they are, and the recordings in folders, without hidden files and recycle bins."""
     files = []
     for path in paths:
-        inside = (
-            file.relative_to(path) for file in sorted(path.rglob("*")) if file.suffix.lower() in SUFFIXES
-        )
+        inside = (file.relative_to(path) for file in sorted(path.rglob("*")) if file.suffix.lower() in SUFFIXES)
         shown = (path / file for file in inside if not any(part[0] in ".$" for part in file.parts))
         files += [file for file in shown if not file.is_dir()] if path.is_dir() else [path]
     return list(dict.fromkeys(files))
@@ -43,9 +41,7 @@ def remembered(archive: Archive, file: Path) -> Intake | None:
     """Without reading it, if a file of this path, size and time was ingested before."""
     if not (file.is_file() and archive.has(memo := _memo(file))):
         return None
-    return Intake(
-        cage=archive.cage, file=str(file), status="known", recording=archive.read(memo, Pointer).recording
-    )
+    return Intake(cage=archive.cage, file=str(file), status="known", recording=archive.read(memo, Pointer).recording)
 
 
 def take_in(archive: Archive, file: Path) -> Intake:
@@ -76,9 +72,7 @@ def _take_in(archive: Archive, file: Path) -> Intake:
         raise RecordingError(f"{file.name} is still being written. Ingest it again when it is complete.")
     for other in (Archive(archive.site, name) for name in archive.site.cages if name != archive.cage):
         if other.has(f"recordings/{key}") and not other.has(f"withdrawn/{key}"):
-            raise RecordingError(
-                f"{file.name} is already in cage {other.cage}. Withdraw it there to move it."
-            )
+            raise RecordingError(f"{file.name} is already in cage {other.cage}. Withdraw it there to move it.")
 
     summary = recording.summary() | {"start": archive.site.local_time(recording.start)}
     stored, is_new = (

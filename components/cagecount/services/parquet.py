@@ -36,9 +36,7 @@ def dump_scan(scan: Scan) -> bytes:
 
 def load_scan(content: bytes) -> Scan:
     table, notes = _load(content)
-    attitude, visibility = (
-        np.column_stack([table[name] for name in names]) for names in (ATTITUDE, VISIBILITY)
-    )
+    attitude, visibility = (np.column_stack([table[name] for name in names]) for names in (ATTITUDE, VISIBILITY))
     per_frame = table["time_s"].to_numpy(), attitude, visibility
     return Scan(_boxes(table), Extent(*notes["extent"]), *per_frame, np.array(notes["net_view"]))
 
@@ -54,16 +52,12 @@ def _table(boxes: Boxes, **columns: Any) -> pa.Table:
 def _boxes(table: pa.Table) -> Boxes:
     xyxy, scores = table["xyxy"].combine_chunks(), table["score"].combine_chunks()
     corners = xyxy.flatten().flatten().to_numpy().reshape(-1, 4)
-    return Boxes(
-        table["frame"].to_numpy(), xyxy.value_lengths().to_numpy(), corners, scores.flatten().to_numpy()
-    )
+    return Boxes(table["frame"].to_numpy(), xyxy.value_lengths().to_numpy(), corners, scores.flatten().to_numpy())
 
 
 def _dump(table: pa.Table, **notes: Any) -> bytes:
     buffer = io.BytesIO()
-    pq.write_table(
-        table.replace_schema_metadata({"cagecount": json.dumps({"format": FORMAT, **notes})}), buffer
-    )
+    pq.write_table(table.replace_schema_metadata({"cagecount": json.dumps({"format": FORMAT, **notes})}), buffer)
     return buffer.getvalue()
 
 

@@ -36,9 +36,7 @@ class Registry:
         return next(iter(self._client.search_registered_models(f"name = '{self.name}'")), None)
 
     def alias(self, alias: str) -> int | None:
-        version = (
-            self._client.get_registered_model(self.name).aliases.get(alias) if self._registered() else None
-        )
+        version = self._client.get_registered_model(self.name).aliases.get(alias) if self._registered() else None
         return None if version is None else int(version)
 
     @cached_property
@@ -54,9 +52,7 @@ class Registry:
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=folder.parent) as draft:
                 source = f"{found.source}/{DATA}"
-                fetched = download_artifacts(
-                    source, dst_path=f"{draft}/copy", tracking_uri=tracking_uri(self.site)
-                )
+                fetched = download_artifacts(source, dst_path=f"{draft}/copy", tracking_uri=tracking_uri(self.site))
                 if not folder.exists():
                     shutil.move(fetched, folder)
         return CageModel.load(folder)
@@ -74,9 +70,7 @@ class Registry:
             )
             source = run.files(Path(draft, "saved"), "model")
         if not self._registered():
-            self._client.create_registered_model(
-                self.name, description=f"Fish counts for layout {self.layout}"
-            )
+            self._client.create_registered_model(self.name, description=f"Fish counts for layout {self.layout}")
         version = self._client.create_model_version(self.name, source, run.id).version
         self._client.set_registered_model_alias(self.name, "challenger", version)
         return int(version)
@@ -87,7 +81,8 @@ class Registry:
     def promote(self, version: int | None = None) -> int:
         """Make a version, by default the challenger, the champion."""
         version = self.alias("challenger") if version is None else version
-        if version not in (known := [row["version"] for row in self.versions()]):
+        known = [row["version"] for row in self.versions()]
+        if version is None or version not in known:
             wanted = "challenger" if version is None else f"version {version}"
             raise CagecountError(f"{self.name} has no {wanted}. Its versions are: {known or 'none'}.")
         earlier, champion = self._earlier_champions(), self.alias("champion")
@@ -97,18 +92,14 @@ class Registry:
     def rollback(self) -> int:
         """Bring back the champion before this one."""
         if not (earlier := self._earlier_champions()):
-            raise CagecountError(
-                f"{self.name} has no earlier champion. Choose a version with `models promote`."
-            )
+            raise CagecountError(f"{self.name} has no earlier champion. Choose a version with `models promote`.")
         self._crown(earlier[-1], earlier[:-1])
         return earlier[-1]
 
     def versions(self) -> list[dict[str, Any]]:
         roles, rows = {self.alias(alias): alias for alias in ("challenger", "champion")}, []
-        for found in self._client.search_model_versions(
-            f"name = '{self.name}'", order_by=["version_number ASC"]
-        ):
-            metrics = self._client.get_run(found.run_id).data.metrics
+        for found in self._client.search_model_versions(f"name = '{self.name}'", order_by=["version_number ASC"]):
+            metrics = self._client.get_run(str(found.run_id)).data.metrics
             rows.append(
                 {
                     "model": self.name,

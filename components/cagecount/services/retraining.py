@@ -63,9 +63,7 @@ def calibrate(plan: DetectorTraining, detector: Detector, run: Run) -> CageModel
             "recording_noise": estimator.noise,
         }
     )
-    run.figures(
-        {"predicted-against-actual": run_figures.predicted_against_actual(left_out, calibration.fish)}
-    )
+    run.figures({"predicted-against-actual": run_figures.predicted_against_actual(left_out, calibration.fish)})
 
     champion = data.registry.champion
     card = ModelCard(
@@ -76,14 +74,9 @@ def calibrate(plan: DetectorTraining, detector: Detector, run: Run) -> CageModel
         preset=plan.options.preset,
         detector_inputs=plan.inputs,
         calibrated_on=sorted(
-            {
-                (each.archive.cage, each.archive.date_of(each.stored))
-                for each in map(data.entries.__getitem__, keys)
-            }
+            {(each.archive.cage, each.archive.date_of(each.stored)) for each in map(data.entries.__getitem__, keys)}
         ),
-        used=sorted(
-            {*keys, *plan.training, *plan.validation, *(champion.model.card.used if champion else ())}
-        ),
+        used=sorted({*keys, *plan.training, *plan.validation, *(champion.model.card.used if champion else ())}),
         held_out=sorted(plan.held_out),
     )
     (model := CageModel(detector, card)).save()
@@ -108,9 +101,7 @@ def register(data: Dataset, model: CageModel, run: Run) -> Outcome:
     run.tags({"decision": decision, "model_version": version})
     if promoted:
         data.registry.promote(version)
-    return Outcome(
-        model=data.registry.name, version=version, promoted=promoted, decision=decision, run_id=run.id
-    )
+    return Outcome(model=data.registry.name, version=version, promoted=promoted, decision=decision, run_id=run.id)
 
 
 def _judge(data: Dataset, challenger: CageModel, run: Run) -> tuple[bool, str]:

@@ -97,8 +97,6 @@ class Scorer:
         from cagecount.population.pooling import pool
 
         site = self.archive.site
-        diaries = {
-            cage: Archive(site, cage).diary() for cage, _ in model.card.calibrated_on if cage in site.cages
-        }
+        diaries = {cage: Archive(site, cage).diary() for cage, _ in model.card.calibrated_on if cage in site.cages}
         calibrated = [(diaries[cage], day) for cage, day in model.card.calibrated_on if cage in diaries]
         return pool(readings, model.card.estimator, growth(self.archive.diary(), date, calibrated))

@@ -52,7 +52,7 @@ class FolderStore:
 
     @contextmanager
     def _draft(self) -> Iterator[BinaryIO]:
-        draft = self.root / ".drafts" / uuid.uuid4().hex
+        draft = self.root / f".draft-{uuid.uuid4().hex}"
         draft.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:

@@ -2,8 +2,10 @@
 
 import logging
 import os
+import sqlite3
+import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +25,13 @@ from mlflow.entities import Param
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+PATH_COLUMNS = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+]
+
 
 def remote_uri(site: Site) -> str | None:
     return os.path.expandvars(site.mlflow_url or "") or os.environ.get("MLFLOW_TRACKING_URI")
@@ -32,10 +41,27 @@ def tracking_uri(site: Site) -> str:
     return remote_uri(site) or f"sqlite:///{site.folder / 'mlflow.db'}"
 
 
+def artifact_root(site: Site) -> str:
+    return (site.folder / "mlflow-artifacts").as_uri()
+
+
 def connect(site: Site) -> MlflowClient:
     logging.getLogger("alembic").setLevel(logging.WARNING)
     with FileLock(site.work_path("locks", "mlflow")):  # the first client creates the tables
-        return MlflowClient(tracking_uri(site), tracking_uri(site))
+        client = MlflowClient(tracking_uri(site), tracking_uri(site))
+        if not remote_uri(site):
+            _follow_move(site)
+    return client
+
+
+def _follow_move(site: Site) -> None:
+    """MLflow stores absolute paths and has no call to change them, but a site may be moved, copied or restored."""
+    with closing(sqlite3.connect(site.folder / "mlflow.db", timeout=60)) as database, database:
+        places = database.execute("SELECT artifact_location FROM experiments WHERE name LIKE 'cagecount-%'")
+        for old in {place.rpartition("/")[0] for (place,) in places} - {artifact_root(site)}:
+            for table, column in PATH_COLUMNS:
+                update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
+                database.execute(update, (f"{old}/", f"{artifact_root(site)}/"))
 
 
 @dataclass(frozen=True)
@@ -83,7 +109,7 @@ def start_run(site: Site, experiment_name: str, name: str) -> AbstractContextMan
             client.restore_experiment(found.experiment_id)
         experiment = found.experiment_id
     else:
-        artifacts = None if remote_uri(site) else (site.folder / "mlflow-artifacts").as_uri()
+        artifacts = None if remote_uri(site) else f"{artifact_root(site)}/{uuid.uuid4().hex[:8]}"
         kind = {"mlflow.experimentKind": "custom_model_development"}  # opens on the runs, not on traces
         experiment = client.create_experiment(experiment_name, artifacts, kind)
     for stale in client.search_runs([experiment], "attributes.status = 'RUNNING'"):

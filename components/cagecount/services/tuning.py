@@ -3,7 +3,7 @@
 import os
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -89,9 +89,7 @@ class Study:
 
     def _resume(self) -> optuna.Study:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        storage = (
-            os.path.expandvars(self.site.optuna_url or "") or f"sqlite:///{self.site.folder / 'optuna.db'}"
-        )
+        storage = os.path.expandvars(self.site.optuna_url or "") or f"sqlite:///{self.site.folder / 'optuna.db'}"
         pruner = optuna.pruners.MedianPruner(n_startup_trials=1)
         study = optuna.create_study(storage=storage, study_name=self.name, pruner=pruner, load_if_exists=True)
         for killed in study.get_trials(False, (TrialState.RUNNING,)):

@@ -74,9 +74,7 @@ def fish_echoes(scene: Scene, fan: Fan, times_s: np.ndarray) -> Echoes:
     along = np.column_stack([np.sin(course), np.cos(course)])
     half = length_m[:, None] / 2 * np.hypot(along, THICKNESS * along[:, ::-1])
     half = np.hypot(half, range_m[:, None] * [(right_edge - left_edge) / fan.beams, 0] + [0, 0.01])
-    return Echoes(
-        frame, range_m, bearing, course, length_m, level_db, np.hstack([centre - half, centre + half])
-    )
+    return Echoes(frame, range_m, bearing, course, length_m, level_db, np.hstack([centre - half, centre + half]))
 
 
 def _turn(across: np.ndarray, along: np.ndarray, angle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -62,9 +62,7 @@ def record(folder: Path, takes: Sequence[Take], sonar: Sonar, labelled_frames: i
             advance()
     write_boxes(folder / "labels.csv", labels)
     with (folder / "counts.csv").open("w", newline="") as file:
-        csv.writer(file).writerows(
-            [("recording", "count"), *((take.name, take.scene.fish) for take in takes)]
-        )
+        csv.writer(file).writerows([("recording", "count"), *((take.name, take.scene.fish) for take in takes)])
 
 
 def _write(folder: Path, sonar: Sonar, take: Take) -> Boxes:

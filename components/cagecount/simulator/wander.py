@@ -1,5 +1,7 @@
 """Smooth random motion as a function of time, so that every frame rate samples the same scene."""
 
+from functools import reduce
+
 import numpy as np
 
 TERMS = 3
@@ -18,4 +20,4 @@ class Wander:
         """An array of `(len(times_s), *shape)`."""
         times = times_s.astype(np.float32).reshape(-1, *[1] * (self._rate.ndim - 1))
         sines = (np.sin(times * self._rate[..., term] + self._phase[..., term]) for term in range(TERMS))
-        return sum(sines, np.float32(0)) * np.float32(np.sqrt(2 / TERMS))
+        return reduce(np.add, sines) * np.float32(np.sqrt(2 / TERMS))

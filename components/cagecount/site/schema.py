@@ -143,9 +143,7 @@ class Site(Section):
 
     def date_of(self, local_time: datetime) -> date:
         """The date that a wall-clock time belongs to: that on which its day began."""
-        return (
-            local_time - timedelta(hours=self.day_starts_at.hour, minutes=self.day_starts_at.minute)
-        ).date()
+        return (local_time - timedelta(hours=self.day_starts_at.hour, minutes=self.day_starts_at.minute)).date()
 
     def today(self) -> date:
         return self.date_of(datetime.now(self.timezone))

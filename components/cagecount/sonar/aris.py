@@ -88,9 +88,7 @@ class ArisRecording(Recording):
         if signature in DIDSON_SIGNATURES:
             raise self._refusal("is a DIDSON file, which has another layout. Export it as MP4 or AVI.")
         if signature != SIGNATURE:
-            raise self._refusal(
-                "is not a recording: it has no ARIS signature. Give an .aris, MP4 or AVI file."
-            )
+            raise self._refusal("is not a recording: it has no ARIS signature. Give an .aris, MP4 or AVI file.")
         if len(head) < 2 * HEADER_BYTES:
             raise self._refusal("holds no whole frame. Copy it again from the sonar's computer.")
         first = np.frombuffer(head, FRAME_HEADER)[1]

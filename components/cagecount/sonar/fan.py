@@ -60,7 +60,7 @@ class Fan:
 def projection(fan: Fan, canvas: Canvas) -> Callable[[np.ndarray], np.ndarray]:
     """A function that draws one frame's `samples × beams` array on the canvas."""
     # Samples finer than a pixel are averaged first, or speckle would alias.
-    group = int(np.clip(round(1 / (canvas.scale[0] * fan.step_m)), 1, fan.samples))
+    group = int(np.clip(round(1 / abs(canvas.scale[1] * fan.step_m)), 1, fan.samples))
     rows = fan.samples // group
 
     y, x = np.indices(canvas.shape) + 0.5

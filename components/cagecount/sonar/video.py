@@ -28,9 +28,7 @@ class VideoRecording(Recording):
             while count <= MAX_FRAMES and video.grab():
                 count += 1
         if not (count and width > 0 and height > 0 and rate > 0):
-            raise RecordingError(
-                f"{path.name} is not a recording: it holds no playable video. Export it again."
-            )
+            raise RecordingError(f"{path.name} is not a recording: it holds no playable video. Export it again.")
         if count > MAX_FRAMES or max(width, height) > MAX_SIDE_PX:
             raise RecordingError(
                 f"{path.name} is past the limit of {MAX_FRAMES:,} frames of {MAX_SIDE_PX} pixels a side. "
@@ -60,16 +58,14 @@ class VideoRecording(Recording):
                 position += 1
                 grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
                 image = np.zeros(canvas.shape, np.uint8)
-                image[top : top + size[1], left : left + size[0]] = cv2.resize(
-                    grey, size, interpolation=cv2.INTER_AREA
-                )
+                image[top : top + size[1], left : left + size[0]] = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
                 yield frame, image
 
     @contextmanager
     def _capture(self) -> Iterator[cv2.VideoCapture]:
         # Opened as a stream, so that the decoder reads no URL or pattern into the file's name.
         with self.path.open("rb") as file:
-            video = cv2.VideoCapture(file, cv2.CAP_FFMPEG, [])
+            video = cv2.VideoCapture(file, cv2.CAP_FFMPEG, [])  # type: ignore[call-overload]
             try:
                 yield video
             finally:

@@ -1,0 +1,1 @@
+"""Benchmarks. Each prints Markdown tables and keeps its costly inputs under `build/`."""

@@ -1,0 +1,56 @@
+"""A site's deployments: a nightly run for each cage, and retraining."""
+
+from typing import Any
+
+from prefect import Flow, get_client, serve
+from prefect.deployments.runner import RunnerDeployment
+from prefect.events import DeploymentEventTrigger
+from prefect.schedules import Cron
+from prefect.types.entrypoint import EntrypointType
+
+from cagecount.errors import SiteError
+from cagecount.presets import presets
+from cagecount.services.store import key_part
+from cagecount.site import Site
+from cagecount_flows.estimate import LAYOUT_CHANGED
+from cagecount_flows.nightly import nightly
+from cagecount_flows.train import train
+
+RUNS_AT_ONCE = 2  # so that a training does not hold up the night
+
+
+def deployments(site: Site) -> list[RunnerDeployment]:
+    def deployment(flow: Flow, name: str, parameters: dict[str, str], **options: Any) -> RunnerDeployment:
+        parameters = {"site": str(site.folder), **parameters}
+        return RunnerDeployment.from_flow(
+            flow,
+            name,
+            parameters=parameters,
+            concurrency_limit=1,
+            entrypoint_type=EntrypointType.MODULE_PATH,
+            **options,
+        )
+
+    scheduled = []
+    for name, cage in site.cages.items():
+        try:
+            schedule = Cron(cage.cron, timezone=site.timezone.key)
+        except ValueError as error:
+            raise SiteError(f"site.yaml, cages.{name}.cron: '{cage.cron}' is no schedule. Try '0 6 * * *'.") from error
+        scheduled.append(deployment(nightly, key_part(name), {"cage": name}, schedule=schedule))
+
+    on_change = DeploymentEventTrigger(expect={LAYOUT_CHANGED}, parameters={"cage": "{{ event.payload.cage }}"})
+    retrain = deployment(train, "retrain", {}, triggers=[on_change] if site.retrain_automatically else [])
+    form = retrain._parameter_openapi_schema.properties  # so that the UI offers drop-down lists
+    form["cage"]["enum"], form["preset"]["enum"] = list(site.cages), list(presets(site.folder))
+    return [*scheduled, retrain]
+
+
+def serve_deployments(site: Site, wanted: list[RunnerDeployment]) -> None:
+    """Until interrupted. Schedules stay on, so that runs missed meanwhile happen at the next start."""
+    names = {deployment.name for deployment in wanted}
+    with get_client(sync_client=True) as client:
+        for old in client.read_deployments():
+            if old.parameters.get("site") == str(site.folder) and old.name not in names:
+                client.delete_deployment(old.id)  # of a cage that has left the site file
+    serve(*wanted, pause_on_shutdown=False, print_starting_message=False, limit=RUNS_AT_ONCE)

@@ -1,0 +1,123 @@
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cagecount.errors import NewerFormatError
+from cagecount.labels import Boxes
+from cagecount.labels.known_counts import KnownCount
+from cagecount.population.diary import Event
+from cagecount.population.estimate import Estimate, Reading
+from cagecount.services import parquet
+from cagecount.services.archive import Archive
+from cagecount.services.intake import take_in
+from cagecount.services.records import Watch
+from cagecount.services.scoring import pending
+from cagecount.services.store import FolderStore, key_part
+from cagecount.simulator import Scene, simulate_scan
+from cagecount.site import Site, load_site
+from tests.support import LAYOUT, SHORT, START, short_recording
+
+
+@pytest.fixture
+def archive(tmp_path):
+    (tmp_path / "site.yaml").write_text(f"timezone: Europe/Oslo\ncages:\n  ../a: {{layouts: [{LAYOUT}]}}")
+    return Archive(load_site(tmp_path), "../a")
+
+
+def add(archive, seed=0, start=START):
+    return take_in(archive, short_recording(archive.site.folder / f"{seed}.aris", seed, start)).recording
+
+
+def settle(archive):
+    dates = pending(archive)
+    for day, recordings in dates.items():
+        readings = [Reading(recording=each.id, name=each.name) for each in recordings]
+        status = "ok" if readings else "no_data"
+        archive.add_estimate(
+            Estimate(cage="../a", date=day, status=status, layout="../a.2026-01-01", readings=readings)
+        )
+    return list(dates)
+
+
+@given(st.text(min_size=1), st.text(min_size=1))
+def test_names_become_distinct_harmless_key_parts(first, second):
+    assert (key_part(first) == key_part(second)) == (first == second)
+    assert not set(key_part(first)) & set("/\\.:'\0")
+
+
+def test_a_failed_write_leaves_nothing(tmp_path):
+    store = FolderStore(tmp_path / "store")
+    with pytest.raises(OSError, match="absent"):
+        store.put_by_content("recordings", tmp_path / "absent", ".aris")
+    assert list(store.root.iterdir()) == []
+
+
+def test_a_scan_survives_the_store():
+    scan = simulate_scan(Scene(200, 0, 0), SHORT)
+    stored = parquet.load_scan(parquet.dump_scan(scan))
+    np.testing.assert_equal(vars(stored) | {"boxes": vars(stored.boxes)}, vars(scan) | {"boxes": vars(scan.boxes)})
+
+
+def test_a_newer_format_is_refused_by_name(archive):
+    add(archive)
+    [path] = archive.store.root.glob("cages/*/recordings/*")
+    path.write_text(path.read_text().replace('"format":1', '"format":2'))
+    with pytest.raises(NewerFormatError):
+        archive.recordings()
+
+
+def test_a_period_covers_later_arrivals_and_the_latest_word_holds(archive):
+    archive.add_counts([KnownCount(period=(START, START + timedelta(days=1)), count=40)])
+    first, second, _ = add(archive, 1), add(archive, 2), add(archive, 3, START + timedelta(days=2))
+    assert archive.known_counts() == {first: 40, second: 40}
+    archive.add_counts([KnownCount(recording=first, count=38), KnownCount(recording=second, count=None)])
+    assert archive.known_counts() == {first: 38}
+
+
+def test_labelling_a_frame_again_replaces_only_that_frame(archive):
+    key, fish = add(archive), np.array([[0, 2, 0.1, 2.1]])
+    archive.add_labels({key: Boxes.from_frames({1: fish, 2: fish})})
+    archive.add_labels({key: Boxes.from_frames({2: fish[:0], 3: fish})})
+    assert archive.labels()[key].counts.tolist() == [1, 0, 1]
+
+
+def test_importing_a_diary_again_counts_nothing_twice(archive):
+    morning, evening = (Event(date=date(2026, 3, 1), kind="harvest", count=count) for count in (5, 7))
+    archive.add_events([morning])
+    archive.add_events([morning, evening])
+    assert sum(event.change for event in archive.diary()) == -12
+
+
+def test_a_file_caught_in_mid_copy_yields_to_its_whole_self(archive):
+    path = short_recording(archive.site.folder / "a.aris")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:50_000])
+    archive.add_counts([KnownCount(recording=take_in(archive, path).recording, count=40)])
+    path.write_bytes(whole)
+    key = take_in(archive, path).recording
+    assert [(each.id, each.frames) for each in archive.recordings()] == [(key, 10)]
+    assert archive.known_counts() == {key: 40}
+
+
+def test_after_downtime_over_a_clock_change_every_date_is_due_once(archive, monkeypatch):
+    monkeypatch.setattr(Site, "today", lambda site: date(2026, 10, 28))
+    archive.write("watch", Watch(since=date(2026, 10, 23)))
+    for seed, start in enumerate([datetime(2026, 10, 24, 23), *[datetime(2026, 10, 25, 2, 30)] * 2]):
+        add(archive, seed, start)
+    assert [len(recordings) for recordings in pending(archive).values()] == [0, 1, 2, 0, 0]
+    assert settle(archive) == [date(2026, 10, day) for day in range(23, 28)]
+    assert settle(archive) == []
+
+
+def test_a_late_or_withdrawn_recording_adds_a_revision(archive):
+    add(archive, 1)
+    settle(archive)
+    add(archive, 2)
+    assert settle(archive) == [START.date()]
+    archive.withdraw(archive.recordings()[0])
+    assert settle(archive) == [START.date()]
+    assert len(list(archive.store.root.glob("cages/*/estimates/*"))) == 3
+    assert [row["recordings"] for row in archive.history()] == [["2.aris"]]

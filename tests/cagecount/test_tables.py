@@ -1,0 +1,111 @@
+from datetime import date, datetime, time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from openpyxl import Workbook
+
+from cagecount.errors import TableError
+from cagecount.labels.known_counts import read_counts
+from cagecount.population.diary import Event, read_events
+from cagecount.tables import Row, read_times
+
+CLEAN = "recording,count\n网箱 1.aris,1200\nb.aris,40\n"
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, encoding="utf-8"):
+        (tmp_path / "table.csv").write_bytes(text.encode(encoding))
+        return tmp_path / "table.csv"
+
+    return write
+
+
+def counts(path, day_starts_at=time()):
+    return read_counts(path, lambda row: row.text("recording"), day_starts_at)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN, "utf-8"),
+        (CLEAN.replace("\n", "\r\n"), "utf-8-sig"),
+        (CLEAN.replace(",", "\t"), "utf-16"),
+        ("Counts, March\n\n File Name ; Known count ;\n;;\n网箱 1.aris;1.200;\nb.aris;40,0;\n", "utf-8"),
+        ('note,COUNT,Recording\nx,"1,200",网箱 1.aris\nnote,COUNT,Recording\n,40,b.aris', "utf-8"),
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(file, text, encoding):
+    assert [(each.recording, each.count) for each in counts(file(text, encoding))] == [
+        ("网箱 1.aris", 1200),
+        ("b.aris", 40),
+    ]
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_header(tmp_path):
+    book = Workbook()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet()
+    for row in (["Diary"], ["Date", "Event", "Count", "Weight (g)"], [datetime(2026, 3, 2), "Harvested", 12, 1.234]):
+        sheet.append(row)
+    book.save(tmp_path / "diary.xlsx")
+    assert read_events(tmp_path / "diary.xlsx") == [
+        Event(date=date(2026, 3, 2), kind="harvest", count=12, weight_g=1.234)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no header row"),
+        ("recording,count\n", "no rows"),
+        ("recording,count\na,many", "row 2: count 'many' is not a number"),
+        ("recording,count\na,-3", "whole number"),
+        ("recording,count\na,2.5", "whole number"),
+        ("recording,count\na,20.000", "decimal or a thousands mark"),
+        ("recording,count\na,1,200", "more cells than the header"),
+        ("recording,count\na,20\na,30", "row 3: a has another count"),
+        ("recording,count,fish\na,20,30", "two columns"),
+        ("from,to,count\n01/02/2026,03/04/2026,20", "day or the month first"),
+        ("from,to,count\nMarch,2026-04-01,20", "not a date"),
+        ("from,to,count\n2026-04-02,2026-04-01,20", "ends before"),
+        ("from,to,count\n2026-04-01,2026-04-03,20\n2026-04-03,2026-04-05,40", "overlaps"),
+    ],
+)
+def test_a_doubtful_file_gets_a_message_that_names_the_cause(file, text, cause):
+    with pytest.raises(TableError, match=cause):
+        counts(file(text))
+
+
+def test_one_plain_date_settles_the_order_of_the_others(file):
+    [known] = counts(file("from,to,count\n01/02/2026,13/02/2026,20"))
+    assert known.period == (datetime(2026, 2, 1), datetime(2026, 2, 13, 23, 59, 59))
+
+
+def test_a_period_of_dates_follows_the_sites_day(file):
+    [known] = counts(file("from,to,count\n2026-03-01,2026-03-01,20"), time(12))
+    starts = datetime(2026, 3, 1, 3), datetime(2026, 3, 1, 22), datetime(2026, 3, 2, 3), datetime(2026, 3, 2, 22)
+    assert [known.covers("", start) for start in starts] == [False, True, True, False]
+
+
+@given(
+    st.dates(date(2001, 1, 1), date(2060, 1, 1)),
+    st.sampled_from(["%F", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%Y年%m月%d日"]),
+)
+def test_unambiguous_spellings_give_the_date(day, spelling):
+    [[(first, _)]] = read_times([Row("", {"date": day.strftime(spelling)})], "date")
+    assert first.date() == day
+
+
+@given(st.integers(0, 10**8), st.sampled_from(["", " ", "'", "\u00a0"]))
+def test_grouped_whole_numbers_keep_their_value(number, mark):
+    assert Row("", {"count": f"{number:,}".replace(",", mark)}).whole("count") == number
+
+
+@pytest.mark.parametrize(
+    "row", ["2026-03-01,escape,3,", "2026-03-01,sample,,", "2026-03-01,harvest,,", "2026-03-01,sample,,0"]
+)
+def test_an_event_must_be_complete(file, row):
+    with pytest.raises(TableError, match="row 2"):
+        read_events(file(f"date,event,count,length_cm\n{row}"))

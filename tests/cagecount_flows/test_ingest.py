@@ -1,0 +1,115 @@
+import json
+import os
+from datetime import timedelta
+
+import pytest
+
+from cagecount.services.archive import Archive
+from tests.cagecount_flows.conftest import Farm
+from tests.support import START, short_recording
+
+
+def snapshot(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
+def test_embedded_prefect_needs_no_server_and_prints_one_json_document(tmp_path, own_prefect_env):
+    farm = Farm.new(tmp_path, ["raft-1"])
+    short_recording(farm.inbox("raft-1") / "a.aris")
+    (farm.inbox("raft-1") / "b.aris").write_text("Dear diary")
+    done = farm.process("ingest", "--json", env=own_prefect_env)
+    assert [each["status"] for each in json.loads(done.stdout)] == ["ingested", "error"]
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1), done.stderr
+
+
+def test_a_second_ingest_reads_and_writes_nothing(empty_farm):
+    path = short_recording(empty_farm.inbox("raft-1") / "a.aris")
+    [first] = empty_farm.run("ingest")
+    before, stat = snapshot(empty_farm.folder / "store"), path.stat()
+    path.write_bytes(bytes(stat.st_size))  # only a reader would notice
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    [second] = empty_farm.run("ingest")
+    assert (second["status"], second["recording"]) == ("known", first["recording"])
+    assert snapshot(empty_farm.folder / "store") == before
+
+
+def test_a_bad_file_stops_no_other(empty_farm, capsys):
+    inbox = empty_farm.inbox("raft-1")
+    whole = short_recording(inbox / "c 网箱.ARIS").read_bytes()
+    (inbox / "a.aris").write_text("Dear diary")
+    (inbox / "b.aris").write_bytes(whole[:-100])
+    (inbox / "d.aris").write_bytes(whole)
+    for litter in ("._c.aris", "notes.txt", "$RECYCLE.BIN/e.aris"):
+        (inbox / litter).parent.mkdir(exist_ok=True)
+        (inbox / litter).write_text("litter")
+    results = empty_farm.run("ingest", "raft-1", status=1)
+    assert [(each["status"], each["frames"]) for each in results] == [
+        ("error", None),
+        ("ingested", 9),
+        ("ingested", 10),
+        ("known", 10),
+    ]
+    errors = capsys.readouterr().err
+    assert "a.aris is not a recording" in errors
+    assert "b.aris: cut off in frame 9" in errors
+
+
+def test_a_recording_moves_to_another_cage_only_once_withdrawn(empty_farm):
+    path = short_recording(empty_farm.inbox("raft-1") / "a.aris")
+    empty_farm.run("ingest")
+    assert "already in cage raft-1" in empty_farm.run("ingest", "raft-2", path, status=1)[0]["problems"][0]
+    empty_farm.run("withdraw", "raft-1", "a.aris")
+    empty_farm.run("ingest", "raft-2", path)
+    empty_farm.run("ingest")
+    assert [len(Archive(empty_farm.site, cage).recordings()) for cage in ("raft-1", "raft-2")] == [0, 1]
+
+
+def test_a_count_given_for_the_inbox_spares_its_earlier_files(empty_farm):
+    short_recording(empty_farm.inbox("raft-1") / "old.aris")
+    empty_farm.run("ingest")
+    short_recording(empty_farm.inbox("raft-1") / "new.aris", 1, START + timedelta(days=1))
+    new, _ = empty_farm.run("ingest", "raft-1", "--known-count", 40)
+    assert Archive(empty_farm.site, "raft-1").known_counts() == {new["recording"]: 40}
+
+
+def test_the_inbox_is_cleared_only_of_settled_files_whose_copy_is_sound(empty_farm):
+    inbox = empty_farm.inbox("raft-1")
+    for seed, name in enumerate(["damaged", "fresh", "settled"]):
+        path = short_recording(inbox / f"{name}.aris", seed)
+        if name != "fresh":
+            os.utime(path, (0, 0))
+    damaged, *_ = empty_farm.run("ingest")
+    assert len(list(inbox.iterdir())) == 3
+    (empty_farm.folder / f"store/recordings/{damaged['recording']}.aris").write_text("rot")
+    empty_farm.edit(lambda site: site["cages"]["raft-1"].update(clear_inbox=True))
+    empty_farm.run("ingest")
+    assert sorted(path.stem for path in inbox.iterdir()) == ["damaged", "fresh"]
+
+
+def test_a_table_with_one_wrong_row_imports_nothing(empty_farm, capsys):
+    short_recording(empty_farm.inbox("raft-1") / "a.aris")
+    empty_farm.run("ingest")
+    table = empty_farm.folder / "counts.csv"
+    table.write_text("recording,count\na.aris,20\nb.aris,30\n")
+    empty_farm.run("counts", "import", "raft-1", table, status=1)
+    assert "counts.csv, row 3: raft-1 has no recording 'b.aris'" in capsys.readouterr().err
+    assert not Archive(empty_farm.site, "raft-1").known_counts()
+    table.write_text("recording,count\nD:\\sonar\\A,20\n")
+    assert empty_farm.run("counts", "import", "raft-1", table)["recordings_with_known_count"] == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["estimate", "raft1"], "Did you mean 'raft-"),
+        (["train", "raft-1"], "no recordings since its current layout began"),
+        (["models", "rollback", "raft-1"], "no earlier champion"),
+        (["models", "promote", "raft-1"], "no challenger"),
+        (["inspect", "absent.aris"], "is not a file"),
+        (["ingest", "--known-count", "3"], "need a cage"),
+    ],
+)
+def test_a_mistake_gets_one_line(empty_farm, capsys, words, message):
+    empty_farm.run(*words, status=1)
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line
