@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from benchmarks.dataset import LEVELS, START
+from benchmarks.dataset import BUILD, LEVELS, START
 from benchmarks.markdown import print_table
 from cagecount.estimator.calibration import Calibration
 from cagecount.estimator.features import extract, top
@@ -181,7 +181,9 @@ def main() -> None:
         for own in workers.map(farm, range(options.seed, options.seed + options.farms)):
             rows += own
             advance()
-    report(pd.DataFrame(rows))
+    BUILD.mkdir(parents=True, exist_ok=True)
+    (table := pd.DataFrame(rows)).to_csv(BUILD / "accuracy.csv", index=False)
+    report(table)
 
 
 if __name__ == "__main__":

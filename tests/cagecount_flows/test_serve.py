@@ -28,6 +28,9 @@ def webhook(farm, monkeypatch):
             self.send_response(self.server.status)
             self.end_headers()
 
+        def log_message(self, *_):
+            pass
+
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.messages, server.status = [], 200
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -10,12 +10,12 @@ from pandas.api.typing import SeriesGroupBy
 from pydantic import BaseModel
 
 from cagecount.errors import NotEnoughDataError
-from cagecount.estimator.levels import levels_of
+from cagecount.estimator.levels import folds_within, levels_of
 from cagecount.estimator.metrics import mape
 from cagecount.estimator.regressors import BPChoice, Candidate, Curve, Regressor
 
 MAX_DEPARTURE = 1.6  # no candidate may leave the curve by more, so an empty cage never reads as full
-NIGHT_SHARE, NIGHT_SHARE_WEIGHT = 0.2, 20  # the prior, and the number of recordings that it counts as
+NIGHT_SHARE, NIGHT_SHARE_WEIGHT = 0.05, 20  # the prior, and the number of recordings that it counts as
 CLEAR_WIN = 0.8  # the share of the first candidate's error that another must beat
 MIN_NOISE = 0.03
 FLAT_EXPONENT = 0.3  # counts that grow more slowly with the stock cannot tell more fish apart
@@ -60,7 +60,10 @@ class Calibration:
 
     def left_out(self, candidate: Candidate) -> np.ndarray:
         """Each recording's estimate by a fit that never saw its stocking level."""
-        data = self.table, self.fish, levels_of(self.fish)
+        return self._estimates(candidate, levels_of(self.fish))
+
+    def _estimates(self, candidate: Candidate, folds: np.ndarray) -> np.ndarray:
+        data = self.table, self.fish, folds
         return _bounded(out_of_fold(candidate, *data), out_of_fold(Curve.fit, *data))
 
     def error(self, candidate: Candidate) -> float:
@@ -79,14 +82,16 @@ class Calibration:
                 "The detections do not grow with the known counts. Check the counts, and look at the "
                 "detections with `render --cage`; the detector may need more labels."
             )
-        errors = pd.Series(np.log(self.left_out(candidate)) - log_fish)
-        by_level = errors.groupby(levels)
-        scatter, freedom = errors - by_level.transform("mean"), max(len(errors) - by_level.ngroups, 1)
-        noise = max(float(np.sqrt((scatter**2).sum() / freedom)), MIN_NOISE)
+        # Noise is measured where the fit is at home. Leaving a level out would add the error of extrapolating.
+        errors = pd.Series(np.log(self._estimates(candidate, folds_within(levels))) - log_fish)
+        # From the mean absolute error, as pooling tames the tails, and less the share of the curve's two
+        # parameters, which `calibration_variance` counts.
+        noise = max(errors.abs().mean() * np.sqrt(np.pi / 2 / (1 + 2 / len(errors))), MIN_NOISE)
         share = _night_share(errors.groupby([levels, self.nights]), noise)
         clustering = 1 + share * (errors.groupby(self.nights).transform("size").mean() - 1)
         # A left-out level's mean error holds its own noise and about as much from the fit.
-        expected = 2 * noise**2 * clustering / by_level.size()
+        expected = 2 * noise**2 * clustering / errors.groupby(levels).size()
+        level_errors = pd.Series(np.log(self.left_out(candidate)) - log_fish).groupby(levels).mean()
         sway = self.table["log_sway"].dropna()
         return Estimator(
             name=str(candidate),
@@ -96,8 +101,8 @@ class Calibration:
             saturates_at=self._saturation(levels),
             noise=noise,
             night_share=share,
-            misfit=np.sqrt(max((by_level.mean() ** 2 - expected).median(), 0)),
-            degrees_of_freedom=freedom,
+            misfit=np.sqrt(max((level_errors**2 - expected).median(), 0)),
+            degrees_of_freedom=len(errors) - 2,
             independent_recordings=len(errors) / clustering,
             log_fish_mean=log_fish.mean(),
             log_fish_variance=log_fish.var(),
@@ -137,5 +142,5 @@ def _night_share(by_night: SeriesGroupBy, noise: float) -> float:
     weight = min(within.sum(), by_night.ngroups - within.index.get_level_values(0).nunique())
     if not weight:
         return NIGHT_SHARE
-    measured = np.clip(1 - (by_night.var() * within).sum() / within.sum() / noise**2, 0, 1)
-    return float((measured * weight + NIGHT_SHARE * NIGHT_SHARE_WEIGHT) / (weight + NIGHT_SHARE_WEIGHT))
+    measured = 1 - (by_night.var() * within).sum() / within.sum() / noise**2
+    return max(float(np.average([measured, NIGHT_SHARE], weights=[weight, NIGHT_SHARE_WEIGHT])), 0)

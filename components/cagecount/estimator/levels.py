@@ -7,6 +7,7 @@ import numpy as np
 LEVEL_WIDTH = 1.1  # known counts within this ratio are one level, as mortalities make them
 MIN_LEVELS, MIN_RECORDINGS = 3, 3
 HELD_OUT_SHARE = 0.2
+FOLDS = 10
 
 
 def levels_of(fish: np.ndarray) -> np.ndarray:
@@ -16,6 +17,11 @@ def levels_of(fish: np.ndarray) -> np.ndarray:
         if not lowest or count > lowest[-1] * LEVEL_WIDTH:
             lowest.append(count)
     return np.array(lowest)[np.searchsorted(lowest, fish, "right") - 1]
+
+
+def folds_within(levels: np.ndarray) -> np.ndarray:
+    """Folds for cross-validation that each leave some of every level in."""
+    return np.argsort(np.argsort(levels, kind="stable")) % FOLDS
 
 
 def shortfall(fish: np.ndarray, spare: int = 0) -> str | None:

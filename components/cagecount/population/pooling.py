@@ -77,19 +77,20 @@ def pool(readings: Sequence[Reading], estimator: Estimator, sampled_growth: floa
     reach = stdtrit(estimator.degrees_of_freedom, 0.95) * math.sqrt(variance) * (DOUBT if reasons else 1)
 
     if estimator.saturates_at and fish > estimator.saturates_at / RANGE_MARGIN:
-        low = round(min(fish, estimator.saturates_at) / math.exp(reach))
+        least = round(min(fish, estimator.saturates_at) / math.exp(reach))
         why = f"the sonar cannot tell more than {estimator.saturates_at:g} fish apart"
-        return Pooled(status="saturated", reason=why, low=low, readings=readings)
+        return Pooled(status="saturated", reason=why, low=least, readings=readings)
     status: Status = "low_confidence" if reasons else "ok"
     if not fewest / RANGE_MARGIN <= fish <= most * RANGE_MARGIN:
         status = "extrapolated"
         reasons.insert(0, f"outside the calibrated {fewest:g} to {most:g} fish")
+    low, high = fish / math.exp(reach), fish * math.exp(reach)
     return Pooled(
         status=status,
         reason="; ".join(reasons),
         population=round(fish),
-        low=round(fish / math.exp(reach)),
-        high=round(fish * math.exp(reach)),
+        low=min(math.ceil(low), round(fish)) if low >= 1 else 0,  # the whole numbers inside the interval
+        high=max(math.floor(high), round(fish)),
         log_population=log_fish,
         log_variance=nightly,
         readings=readings,

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from cagecount.detector.network import Network
 from cagecount.detector.rivals import measure, rivals
 from cagecount.detector.training import train, validate
 from cagecount.errors import CagecountError
 from cagecount.estimator.calibration import out_of_fold
-from cagecount.estimator.levels import levels_of
+from cagecount.estimator.levels import folds_within, levels_of
 from cagecount.estimator.metrics import mape, r_squared
 from cagecount.estimator.regressors import CANDIDATES, PAPER_STUDY
 from cagecount.labels.samples import split_by_recording
@@ -21,8 +20,6 @@ from cagecount.services.dataset import Dataset
 from cagecount.services.tracking import Run
 
 Row = dict[str, Any]
-
-FOLDS = 4
 
 
 class DetectorStudy:
@@ -76,10 +73,9 @@ def estimator_rows(data: Dataset, parent: Run) -> list[Row]:
         return []
     calibration, _ = data.calibration(data.known, data.rival.model.detector)
     fish, levels, rows = calibration.fish, levels_of(calibration.fish), []
-    within_levels = pd.Series(levels).groupby(levels).cumcount().to_numpy() % FOLDS
     default = CANDIDATES["auto"][0]
     for name, candidate in track((PAPER_STUDY | {str(default): default}).items(), "Comparing estimators"):
-        seen, unseen = (out_of_fold(candidate, calibration.table, fish, folds) for folds in (within_levels, levels))
+        seen, unseen = (out_of_fold(candidate, calibration.table, fish, folds) for folds in (folds_within(levels), levels))
         metrics = {"mape": mape(seen, fish), "r2": r_squared(seen, fish), "left_out_mape": mape(unseen, fish)}
         with parent.child(name) as run:
             run.metrics(metrics)
