@@ -21,6 +21,10 @@ class NotEnoughDataError(CagecountError):
     """Training needs more labels or known counts."""
 
 
+class ServiceError(CagecountError):
+    """A server cannot be reached."""
+
+
 class NewerFormatError(CagecountError):
     """A later release wrote something that this one cannot read."""
 

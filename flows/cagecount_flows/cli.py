@@ -71,7 +71,11 @@ COMMANDS: list[tuple[str, str, Callable[..., Any], list[Argument]]] = [
         arg("--known-count", "the fish that the cage held in these recordings", _number(int, 0)),
     ]),
     ("counts import", "known counts from a file", commands.flow("ingest", "import_counts"), [CAGE, TABLE]),
-    ("events import", "the stock's diary from a file", commands.flow("ingest", "import_events"), [CAGE, TABLE]),
+    ("events import", "the stock's diary from a file", commands.flow("ingest", "import_events"), [
+        CAGE,
+        TABLE,
+        arg("--replace", "the file is the whole diary: forget every earlier import", action="store_true"),
+    ]),
     ("label import", "boxes from a file", commands.flow("ingest", "import_labels"), [CAGE, TABLE]),
     ("withdraw", "take a recording out of use", commands.flow("ingest", "withdraw"), [
         CAGE,

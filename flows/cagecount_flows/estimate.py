@@ -4,7 +4,7 @@ import datetime as dt
 import logging
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prefect import flow
 from prefect.artifacts import create_table_artifact
@@ -12,10 +12,11 @@ from prefect.events import emit_event
 
 from cagecount.errors import CagecountError
 from cagecount.population.alerts import new_alerts
-from cagecount.population.estimate import Estimate, Reading
+from cagecount.population.estimate import Estimate, Pooled, Reading
 from cagecount.population.trend import follow
 from cagecount.progress import track
 from cagecount.services import notify
+from cagecount.services.addresses import redact
 from cagecount.services.archive import Archive
 from cagecount.services.records import Stored
 from cagecount.services.scoring import Scorer, pending
@@ -23,14 +24,13 @@ from cagecount.services.store import key_part
 from cagecount.site import load_site
 from cagecount_flows.tasks import step
 
+if TYPE_CHECKING:
+    from cagecount.model import CageModel
+
 LAYOUT_CHANGED = "cagecount.layout.changed"
 
 log = logging.getLogger("cagecount")
 read_recording = step("score recording", Scorer.read)
-
-
-def resource_id(cage: str) -> str:
-    return f"cagecount.cage.{key_part(cage)}"
 
 
 @flow
@@ -67,29 +67,38 @@ def _score_cage(archive: Archive, rescore_from: dt.date | None) -> list[Estimate
 
 
 def _score_date(scorer: Scorer, date: dt.date, recordings: list[Stored]) -> Estimate:
+    def pooled_by(model: "CageModel") -> Pooled:
+        return scorer.pool(model, date, [_reading(scorer, model, stored) for stored in recordings])
+
     try:
         result, model = scorer.plan(date, recordings)
-        if model is None:
+        if model is None or (result := result.model_copy(update=dict(pooled_by(model)))).population is None:
             return result
-        readings = []
-        for stored in recordings:
-            try:
-                readings.append(read_recording(scorer, model, stored))
-            except Exception as error:  # whatever broke, the other recordings still count
-                readings.append(Reading(recording=stored.id, name=stored.name, fault="failed", dropped=_why(error)))
-        return result.model_copy(update=dict(scorer.pool(model, date, readings)))
+        # Read by both, a night tells a change of model from a loss.
+        others = {version: pooled_by(other).log_population for version, other in scorer.neighbours(result).items()}
+        return result.model_copy(update={"other_versions": {key: each for key, each in others.items() if each}})
     except Exception as error:  # the farm hears of it, and the next run tries again
         unread = [Reading(recording=stored.id, name=stored.name) for stored in recordings]
         return Estimate(cage=scorer.archive.cage, date=date, status="failed", reason=_why(error), readings=unread)
 
 
+def _reading(scorer: Scorer, model: "CageModel", stored: Stored) -> Reading:
+    try:
+        return read_recording(scorer, model, stored)
+    except Exception as error:  # whatever broke, the other recordings still count
+        return Reading(recording=stored.id, name=stored.name, fault="failed", dropped=_why(error))
+
+
 def _why(error: Exception) -> str:
-    first_line = str(error).strip().partition("\n")[0][:300]
+    first_line = redact(str(error)).strip().partition("\n")[0][:300]
     return first_line if isinstance(error, CagecountError) else f"{type(error).__name__}: {first_line}"
 
 
 def _alert(archive: Archive, scored: list[Estimate]) -> None:
-    resource = {"prefect.resource.id": resource_id(archive.cage), "prefect.resource.name": archive.cage}
+    resource = {
+        "prefect.resource.id": f"cagecount.cage.{key_part(archive.cage)}",
+        "prefect.resource.name": archive.cage,
+    }
     estimates, addresses = archive.estimates(), list(map(notify.digest, archive.site.notify))
     for alert in new_alerts(archive.cage, estimates, follow(estimates, archive.diary()).losses, archive.alerts()):
         emit_event(
@@ -97,9 +106,9 @@ def _alert(archive: Archive, scored: list[Estimate]) -> None:
             resource,
             payload=alert.model_dump(mode="json", include={"cage", "date", "message"}),
         )
-        archive.put_alert(alert.model_copy(update={"undelivered": addresses}))
+        archive.put_alert(alert.model_copy(update={"delivered": dict.fromkeys(addresses, False)}))
         log.warning("%s, %s: %s", archive.cage, alert.date, alert.message)
     for place in notify.deliver(archive):
         log.warning("Address %d in `notify` did not take %s's alerts. The next run tries again.", place, archive.cage)
-    if scored and scored[-1] == estimates[-1] and scored[-1].status == "needs_retraining":
-        emit_event(LAYOUT_CHANGED, resource, payload={"cage": archive.cage, "reason": scored[-1].reason})
+    if estimates and estimates[-1] in scored and estimates[-1].status == "needs_retraining":
+        emit_event(LAYOUT_CHANGED, resource, payload={"cage": archive.cage, "reason": estimates[-1].reason})

@@ -40,6 +40,8 @@ def ingest(
             taken = [intake.remembered(archive, file) or take_in(archive, file) for file in files]
             # An inbox keeps earlier nights' files, which a count given today does not describe.
             counted = [each for each in taken if each.recording and (paths or each.status == "ingested")]
+            if known_count is not None and not counted and all(each.recording for each in taken):
+                raise CagecountError("No new recording is there to take the count. Name the files that it is for.")
             if known_count is not None and counted:
                 archive.add_counts([KnownCount(recording=each.recording, count=known_count) for each in counted])
             if settings.cages[name].clear_inbox and not paths:
@@ -53,7 +55,7 @@ def ingest(
 def import_counts(site: Path, cage: str, file: Path) -> dict[str, Any]:
     archive = Archive(load_site(site), cage)
     with archive.lock():
-        recordings = archive.recordings()
+        recordings = archive.nameable()
         counts = read_counts(file, lambda row: _named(archive, row, recordings).id, archive.site.day_starts_at)
         archive.add_counts(counts)
         return {"cage": cage, "rows": len(counts), "recordings_with_known_count": len(archive.known_counts())}
@@ -63,7 +65,7 @@ def import_counts(site: Path, cage: str, file: Path) -> dict[str, Any]:
 def import_labels(site: Path, cage: str, file: Path) -> dict[str, Any]:
     archive = Archive(load_site(site), cage)
     with archive.lock():
-        recordings = archive.recordings()
+        recordings = archive.nameable()
 
         def find(row: Row) -> tuple[str, Recording]:
             return (stored := _named(archive, row, recordings)).id, archive.open(stored)
@@ -74,10 +76,10 @@ def import_labels(site: Path, cage: str, file: Path) -> dict[str, Any]:
 
 
 @flow
-def import_events(site: Path, cage: str, file: Path) -> dict[str, Any]:
+def import_events(site: Path, cage: str, file: Path, replace: bool = False) -> dict[str, Any]:
     archive = Archive(load_site(site), cage)
     with archive.lock():
-        archive.add_events(events := read_events(file))
+        archive.add_events(file.name, events := read_events(file), replace)
     return {"cage": cage, "events": len(events)}
 
 

@@ -4,6 +4,7 @@ import os
 
 from filelock import FileLock, Timeout
 
+from cagecount.services.addresses import expand, reaching
 from cagecount.site import Site
 
 
@@ -22,12 +23,13 @@ def served_url(site: Site) -> str | None:
 
 
 def remote_url(site: Site) -> str | None:
-    return os.path.expandvars(site.prefect_url or "") or os.environ.get("PREFECT_API_URL")
+    return expand(site.prefect_url) or os.environ.get("PREFECT_API_URL")
 
 
-def configure_prefect(site: Site, url: str | None = None) -> None:
-    """Use the site's server if it has one, and otherwise an embedded one."""
-    if url := url or remote_url(site) or served_url(site):
+def configure_prefect(site: Site, starting: str | None = None) -> None:
+    """Use the site's server, or the one that `serve` is starting, and otherwise an embedded one."""
+    remote = remote_url(site)
+    if url := remote or starting or served_url(site):
         os.environ["PREFECT_API_URL"] = url
     for key, value in {
         "PREFECT_HOME": str(site.work_path("prefect")),
@@ -38,3 +40,8 @@ def configure_prefect(site: Site, url: str | None = None) -> None:
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # its tracebacks still reach the UI
     }.items():
         os.environ.setdefault(key, value)
+    if remote:
+        from prefect import get_client
+
+        with reaching("Prefect", remote, "`prefect_url`"), get_client(sync_client=True) as client:
+            client.hello()

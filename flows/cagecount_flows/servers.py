@@ -33,7 +33,7 @@ def run_servers(site: Site, prefect_port: int, mlflow_port: int) -> None:
         except Timeout:
             raise CagecountError("`cagecount serve` is already running for this site.") from None
         remote, url = remote_url(site), f"http://{HOST}:{prefect_port}/api"
-        configure_prefect(site, remote or url)
+        configure_prefect(site, url)
         from cagecount_flows.deployments import deployments, serve_deployments
 
         wanted = deployments(site)

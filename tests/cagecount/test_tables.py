@@ -104,7 +104,7 @@ def test_grouped_whole_numbers_keep_their_value(number, mark):
 
 
 @pytest.mark.parametrize(
-    "row", ["2026-03-01,escape,3,", "2026-03-01,sample,,", "2026-03-01,harvest,,", "2026-03-01,sample,,0"]
+    "row", ["2026-03-01,stock count,3,", "2026-03-01,sample,,", "2026-03-01,harvest,,", "2026-03-01,sample,,0"]
 )
 def test_an_event_must_be_complete(file, row):
     with pytest.raises(TableError, match="row 2"):

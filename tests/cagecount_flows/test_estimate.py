@@ -9,6 +9,7 @@ from cagecount.services.archive import Archive
 from cagecount.simulator import PAPER_LAYOUT
 from tests.cagecount_flows.conftest import SONAR, STOCKS
 from tests.cagecount_flows.test_ingest import snapshot
+from tests.support import free_port
 
 KEYS = {"cage", "date", "population", "low", "high", "status", "reason", "recordings", "model_version", "trend"}
 
@@ -104,6 +105,33 @@ def test_a_harvest_in_the_diary_is_no_loss(farm):
     [row] = farm.score("raft-4")
     assert row["trend"] < 45
     assert not any(alert.kind == "loss" for alert in Archive(farm.site, "raft-4").alerts())
+
+
+def test_a_dead_mlflow_fails_the_date_and_keeps_its_password(farm, monkeypatch, capsys):
+    for name in ("PASSWORD", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"):
+        monkeypatch.setenv(name, "s3cret")
+    farm.night("raft-1", 1, 20, 1)
+    farm.edit(lambda site: site.update(mlflow_url=f"http://me:${{PASSWORD}}@127.0.0.1:{free_port()}"))
+    [row] = farm.score("raft-1", status=1)
+    assert (row["status"], row["population"]) == ("failed", None)
+    assert "MLflow does not answer" in row["reason"]
+    farm.run("models", "list", "raft-1", status=1)
+    assert "s3cret" not in row["reason"] + capsys.readouterr().err
+
+
+def test_a_waiting_date_that_becomes_calibration_leaves_the_history(farm):
+    paths = farm.night("raft-1", 1, 20, 1, sonar=replace(SONAR, range_m=(0.7, 7)))
+    assert farm.score("raft-1")[0]["status"] == "needs_retraining"
+    farm.run("ingest", "raft-1", *paths, "--known-count", 20)
+    assert farm.run("estimate") == []
+    assert [row["date"] for row in farm.run("history", "raft-1")] == ["2026-04-01"]
+
+
+def test_one_cages_new_settings_take_no_model_from_the_others(farm, capsys):
+    farm.night("raft-1", 1, 20, 1, sonar=replace(SONAR, range_m=(0.7, 7)))
+    farm.run("ingest")
+    farm.run("train", "raft-1", status=1)
+    assert "differ from those of raft-2, raft-3, raft-4" in capsys.readouterr().err
 
 
 def test_names_stay_text_in_the_csv(farm):

@@ -74,6 +74,7 @@ def test_an_alert_is_sent_again_until_it_is_taken_and_then_never(farm, webhook, 
     farm.score("raft-4")
     assert "did not take" in (errors := capsys.readouterr().err)
     webhook.status = 200
+    farm.edit(lambda site: site.update(notify=[site["notify"][0] + "/corrected"]))
     farm.run("estimate")
     farm.night("raft-4", 1, 40, 1, first=3)
     farm.score("raft-4")
@@ -132,6 +133,6 @@ def test_serve_alerts_on_schedule_and_retrains_on_a_layout_change(farm, webhook,
         assert state["type"] == "COMPLETED", state["message"]
 
     old, *new = Archive(farm.site, "raft-1").estimates()
-    assert [each.model for each in (old, *new)] == [("raft", 1), *[("raft-1.2026-05-01", 1)] * 2]
+    assert [each.model for each in (old, *new)] == [("raft", 1), *[("raft-1.2", 1)] * 2]
     assert [each.population for each in new] == pytest.approx([50, 50], rel=0.4)
     assert sum("loss" in message["title"] for message in webhook.messages) == 1

@@ -19,11 +19,12 @@ class NetworkSpec(Section):
     width: PositiveFloat
     max_channels: PositiveInt
     box_bins: int = Field(ge=2)
-    long_side_px: int = Field(ge=2 * STRIDE, le=4096, multiple_of=STRIDE)
+    long_side_px: int = Field(ge=2 * STRIDE, le=4096)
     square: bool = False
 
     def input_shape(self, extent: Extent) -> Shape:
-        return (self.long_side_px,) * 2 if self.square else extent.shape(self.long_side_px, STRIDE)
+        shape = extent.shape(self.long_side_px, STRIDE)
+        return (max(shape), max(shape)) if self.square else shape
 
 
 class Recipe(Section):

@@ -43,11 +43,10 @@ def hold_out(
 ) -> set[str]:
     """About a fifth of each level's recordings, on which models are judged and never trained or tuned.
 
-    Those `kept` out before come first, then unlabelled ones. What the champion has `used` never does.
+    Those `kept` out before stay out, what the champion has `used` never is, and of the new ones unlabelled come first.
     """
-    levels, chosen = levels_of(np.array(list(known.values()))), set()
+    levels, chosen = levels_of(np.array(list(known.values()))), set(kept) & known.keys() - set(used)
     for level in np.unique(levels):
-        members = [key for key, own in zip(known, levels, strict=True) if own == level]
-        unused = sorted(set(members) - set(used), key=lambda key: (key not in kept, key in labelled, key))
-        chosen |= set(unused[: round(HELD_OUT_SHARE * len(members))])
+        new = {key for key, own in zip(known, levels, strict=True) if own == level} - {*kept, *used}
+        chosen |= set(sorted(new, key=lambda key: (key in labelled, key))[: round(HELD_OUT_SHARE * len(new))])
     return chosen

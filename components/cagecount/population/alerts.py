@@ -17,7 +17,7 @@ class Alert(BaseModel, frozen=True):
     kind: Literal["loss", "no-estimate"]
     message: str
     stock_after: float | None = None
-    undelivered: list[str] = []  # digests of the addresses that have yet to take it
+    delivered: dict[str, bool] = {}  # by the digest of each address that is to get it
 
 
 def new_alerts(
@@ -34,9 +34,12 @@ def new_alerts(
         for each in estimates
         if each.population is None and each.date not in told
     ]
-    for loss in losses:
-        if not any(_same_loss(loss, alert) for alert in raised):
-            alerts.append(Alert(cage=cage, date=loss.noticed, kind="loss", message=str(loss), stock_after=loss.after))
+    untold = list(losses)
+    for alert in raised:  # each stands for one loss at most
+        if matches := [loss for loss in untold if _same_loss(loss, alert)]:
+            untold.remove(min(matches, key=lambda loss: abs(loss.noticed - alert.date)))
+    for loss in untold:
+        alerts.append(Alert(cage=cage, date=loss.noticed, kind="loss", message=str(loss), stock_after=loss.after))
     return sorted(alerts, key=lambda alert: alert.date)
 
 

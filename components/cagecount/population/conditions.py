@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from cagecount.labels import Scan
 from cagecount.sonar.recording import Settings
 
-RANGE_TOLERANCE = 0.05  # sound is this much faster in warm water than in cold
+SOUND_SPEED = "sound_speed_m_s"
+RANGE_TOLERANCE = 0.03
 TILT_TOLERANCE_DEG = 5
 NET_TOLERANCE = 0.06  # of the image's height
 BLIND_CONTRAST = 0.4  # as a share of the usual
@@ -22,9 +23,12 @@ def setting_differences(now: Settings, then: Settings) -> list[str]:
         return [f"model is {now['model']}, was {then['model']}"]
 
     def differs(key: str) -> bool:
-        if key.startswith("range_"):
-            return abs(float(now[key]) - float(then[key])) > RANGE_TOLERANCE * float(then["range_end_m"])
-        return now[key] != then[key]
+        if not key.startswith("range_"):
+            return key != SOUND_SPEED and now[key] != then[key]
+        # The range is the same if it was set again in metres, or left as it was in microseconds.
+        scales = 1, float(then[SOUND_SPEED]) / float(now[SOUND_SPEED])
+        gap = min(abs(float(now[key]) * scale - float(then[key])) for scale in scales)
+        return gap > RANGE_TOLERANCE * float(then["range_end_m"])
 
     return [f"{key} is {now[key]}, was {then[key]}" for key in now if differs(key)]
 

@@ -1,6 +1,7 @@
 """The stock's diary: fish put in and taken out, and samples of their size."""
 
 import datetime as dt
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -11,14 +12,11 @@ from cagecount.tables import Row, read_table, read_times
 
 Kind = Literal["stocking", "harvest", "mortality", "sample"]
 
-WORD_STEMS: dict[str, Kind] = {
-    "stock": "stocking",
-    "restock": "stocking",
-    "harvest": "harvest",
-    "mort": "mortality",
-    "dea": "mortality",
-    "sampl": "sample",
-    "weigh": "sample",
+WORDS: dict[Kind, str] = {
+    "stocking": "(re)?stock(ing|ings|ed)?",
+    "harvest": "harvest(s|ed|ing)?",
+    "mortality": "mort(s|ality|alities)?|deaths?|dead",
+    "sample": "sampl(e|es|ed|ing)|weigh(t|ed|ing)",
 }
 SAMPLE_VALID_DAYS = 14  # from a calibration recording
 Measure = Literal["length_cm", "weight_g"]
@@ -43,7 +41,7 @@ def read_events(path: Path) -> list[Event]:
 
 
 def _event(row: Row, date: dt.date) -> Event:
-    kinds = [kind for stem, kind in WORD_STEMS.items() if row.text("event").casefold().startswith(stem)]
+    kinds = [kind for kind, words in WORDS.items() if re.fullmatch(words, row.text("event").casefold())]
     if not kinds:
         raise row.error(f"event '{row.text('event')}' is not stocking, harvest, mortality or sample.")
     sizes = {key: row.number(key, may_be_thousands=True) for key in ("length_cm", "weight_g") if row.text(key)}
@@ -52,22 +50,22 @@ def _event(row: Row, date: dt.date) -> Event:
     return Event(date=date, kind=kinds[0], count=0 if kinds[0] == "sample" else row.whole("count"), **sizes)
 
 
-def sampled(events: Sequence[Event], measure: Measure, date: dt.date) -> float | None:
-    """The latest such measurement up to a date."""
+def last_sample(events: Sequence[Event], measure: Measure, date: dt.date) -> Event | None:
     taken = [event for event in events if getattr(event, measure) and event.date <= date]
-    return getattr(max(taken, key=lambda event: event.date), measure) if taken else None
+    return max(taken, key=lambda event: event.date, default=None)
 
 
 def growth(events: Sequence[Event], date: dt.date, calibrated: Sequence[tuple[Sequence[Event], dt.date]]) -> float:
-    """The sampled length over the nearest one at calibration, given those cages' diaries and dates."""
+    """The last sampled length over the nearest one at calibration, given those cages' diaries and dates."""
+    ratios = {dt.date.min: 1.0}
     for measure, power in LENGTH_POWERS.items():
-        now = sampled(events, measure, date)
         then = [
             size
             for diary, day in calibrated
             for event in diary
             if (size := getattr(event, measure)) and abs((event.date - day).days) <= SAMPLE_VALID_DAYS
         ]
-        if now and then:
-            return (now / min(max(now, min(then)), max(then))) ** power
-    return 1.0
+        if then and (sample := last_sample(events, measure, date)):
+            now = getattr(sample, measure)
+            ratios.setdefault(sample.date, (now / min(max(now, min(then)), max(then))) ** power)
+    return ratios[max(ratios)]

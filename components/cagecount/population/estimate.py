@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from cagecount.site import Layout
+
 Fault = Literal["needs_retraining", "failed", "no_data"]
 Status = Literal["ok", "low_confidence", "extrapolated", "saturated"] | Fault
 
@@ -37,8 +39,11 @@ class Estimate(Pooled, frozen=True):
     cage: str
     date: dt.date
     layout: str | None = None
+    geometry: Layout | None = None
     model_version: int | None = None
     detector: str | None = None  # its fingerprint, under which the detections are cached
+    other_versions: dict[int, float] = {}  # this date's `log_population` by the models of the dates around it
+    void: bool = False  # the date's recordings have all become calibration data
 
     @property
     def model(self) -> tuple[str | None, int | None]:

@@ -16,6 +16,7 @@ WINDOW = 4  # nights over which the evidence of a change adds up
 ALARM = 3.0  # standard deviations
 MIN_LOSS = 0.1
 SCALE_ERROR = 0.08  # of the estimates against the diary's exact numbers
+MODEL_ERROR, OFFSET_ERROR = 0.2, 0.03  # between two models that have read no night in common, and that have
 LARGE_EVENT = 0.05  # as a share of the stock
 
 
@@ -61,20 +62,24 @@ def follow(estimates: Sequence[Estimate], diary: Sequence[Event] = ()) -> Trend:
     changes: Counter[dt.date] = Counter()
     for event in diary:
         changes[event.date] += event.change
-    trend, belief, last = Trend(), _Belief(0, 0), None
+    trend, belief, last, offsets = Trend(), _Belief(0, 0), None, _model_offsets(estimates)
     recent: list[_Night] = []
     for estimate in estimates:
+        if estimate.status == "saturated":  # a fall below its lower bound is still a loss
+            belief, recent, last = _Belief(math.log(estimate.low or 1), SCALE_ERROR**2), [], estimate
         if estimate.log_population is None or estimate.log_variance is None:
             continue
         # Near zero, one fish more or less is a large ratio and no news.
         seen = _Belief(estimate.log_population, estimate.log_variance + math.exp(-2 * estimate.log_population))
         today = changes[estimate.date]
-        if last is None or last.model != estimate.model:
-            # Two models differ by their calibration errors, which are no loss.
-            belief, recent = _Belief(seen.mean, 1) if _is_large(today, seen) else seen, []
+        if last is None:
+            belief = _Belief(seen.mean, 1) if _is_large(today, seen) else seen
         else:
             days = (estimate.date - last.date).days
             belief = _Belief(belief.mean, belief.variance + days * DAILY_DRIFT**2)
+            if last.model != estimate.model:
+                offset = offsets.get((last.model, estimate.model))
+                belief = _move(belief, recent, offset or 0, (MODEL_ERROR if offset is None else OFFSET_ERROR) ** 2)
             change = sum(changes[estimate.date - dt.timedelta(days=back)] for back in range(days))
             belief = _apply(change, belief, recent)
             if evidence := _after_the_days_events(seen, belief, today):
@@ -104,10 +109,25 @@ def _after_the_days_events(seen: _Belief, expected: _Belief, change: int) -> _Be
     return _Belief(seen.mean + after - nearer, seen.variance)
 
 
+def _model_offsets(estimates: Sequence[Estimate]) -> dict[tuple[object, object], float]:
+    """How much higher one model reads than another, from nights that both have read."""
+    offsets: dict[tuple[object, object], float] = {}
+    for estimate in estimates:
+        for version, log_population in estimate.other_versions.items():
+            other, offset = (estimate.layout, version), (estimate.log_population or 0) - log_population
+            offsets |= {(other, estimate.model): offset, (estimate.model, other): -offset}
+    return offsets
+
+
 def _apply(change: int, belief: _Belief, recent: Sequence[_Night]) -> _Belief:
-    """Add the diary's fish, and move the recent nights with them so that they stay comparable."""
+    """Add the diary's fish."""
     after = max(math.exp(belief.mean) + change, min(math.exp(belief.mean), 1))
-    shift, doubt = math.log(after) - belief.mean, (belief.variance + SCALE_ERROR**2) * (change / after) ** 2
+    doubt = (belief.variance + SCALE_ERROR**2) * (change / after) ** 2
+    return _move(belief, recent, math.log(after) - belief.mean, doubt)
+
+
+def _move(belief: _Belief, recent: Sequence[_Night], shift: float, doubt: float) -> _Belief:
+    """The recent nights move with the belief, so that they stay comparable."""
     for night in recent:
         night.expected = _Belief(night.expected.mean + shift, night.expected.variance + doubt)
         night.seen = _Belief(night.seen.mean + shift, night.seen.variance)

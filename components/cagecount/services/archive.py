@@ -81,6 +81,12 @@ class Archive:
         in_use = {each.id: each for each in self._successors().values()}
         return sorted(in_use.values(), key=lambda each: (each.start, each.name))
 
+    def nameable(self) -> list[Stored]:
+        """Those in use, and withdrawn ones of other names: a file that still lists them is no mistake."""
+        in_use = self.recordings()
+        names = {each.name for each in in_use}
+        return in_use + [each for each in self._all("recordings", Stored) if each.name not in names]
+
     def find(self, name: str, among: Sequence[Stored]) -> Stored:
         """By file name, with any folder, letter case or suffix, or by the start of its id."""
         wanted = PureWindowsPath(name).name.casefold()
@@ -113,12 +119,14 @@ class Archive:
         self.write(self._next("counts"), CountImport(counts=list(counts)))
 
     def known_counts(self) -> dict[str, int]:
-        successors, known = self._successors(), {}
+        successors, known, withdrawn = self._successors(), dict[str, int](), set[tuple[str, int | None]]()
         for entry in (entry for each in self._all("counts", CountImport) for entry in each.counts):
-            for key, stored in successors.items():
-                if entry.covers(key, stored.start):
-                    known[stored.id] = entry.count
-        return {key: count for key, count in known.items() if count is not None}
+            for key in {stored.id for key, stored in successors.items() if entry.covers(key, stored.start)}:
+                if entry.count is None:
+                    withdrawn.add((key, known.pop(key, None)))
+                elif (key, entry.count) not in withdrawn:  # importing the same file again does not bring it back
+                    known[key] = entry.count
+        return known
 
     def add_labels(self, labels: Mapping[str, Boxes]) -> None:
         self.store.put(f"{self._prefix}/{self._next('labels')}.parquet", parquet.dump_labels(labels))
@@ -131,18 +139,21 @@ class Archive:
                     frames[successors[recording].id] |= boxes.by_frame()
         return {recording: Boxes.from_frames(rows) for recording, rows in frames.items()}
 
-    def add_events(self, events: Sequence[Event]) -> None:
-        self.write(self._next("events"), EventImport(events=list(events)))
+    def add_events(self, file: str, events: Sequence[Event], replaces_all: bool = False) -> None:
+        self.write(self._next("events"), EventImport(file=file, events=list(events), replaces_all=replaces_all))
 
     def diary(self) -> list[Event]:
-        """An import replaces earlier events of the same date and kind, so a growing file can be given again."""
-        latest: dict[tuple[dt.date, str], list[Event]] = {}
+        """An import replaces events of the same date and kind, and what its file said before of the dates it spans."""
+        kept: list[tuple[str, Event]] = []
         for each in self._all("events", EventImport):
-            own = defaultdict[tuple[dt.date, str], list[Event]](list)
-            for event in each.events:
-                own[event.date, event.kind].append(event)
-            latest |= own
-        return [event for key in sorted(latest) for event in latest[key]]
+            keys = {(event.date, event.kind) for event in each.events}
+            first, last = min(keys)[0], max(keys)[0]
+            kept = [
+                (file, event)
+                for file, event in ([] if each.replaces_all else kept)
+                if (event.date, event.kind) not in keys and not (file == each.file and first <= event.date <= last)
+            ] + [(each.file, event) for event in each.events]
+        return sorted((event for _, event in kept), key=lambda event: event.date)
 
     # What cagecount found
 
@@ -167,7 +178,7 @@ class Archive:
     def estimates(self) -> list[Estimate]:
         """Each date's latest revision, in date order."""
         latest = {name.rpartition("_")[0]: name for name in self._names("estimates")}
-        return [self.read(name, Estimate) for name in latest.values()]
+        return [estimate for name in latest.values() if not (estimate := self.read(name, Estimate)).void]
 
     def history(self) -> list[dict[str, Any]]:
         estimates = self.estimates()

@@ -75,7 +75,9 @@ def estimator_rows(data: Dataset, parent: Run) -> list[Row]:
     fish, levels, rows = calibration.fish, levels_of(calibration.fish), []
     default = CANDIDATES["auto"][0]
     for name, candidate in track((PAPER_STUDY | {str(default): default}).items(), "Comparing estimators"):
-        seen, unseen = (out_of_fold(candidate, calibration.table, fish, folds) for folds in (folds_within(levels), levels))
+        seen, unseen = (
+            out_of_fold(candidate, calibration.table, fish, folds) for folds in (folds_within(levels), levels)
+        )
         metrics = {"mape": mape(seen, fish), "r2": r_squared(seen, fish), "left_out_mape": mape(unseen, fish)}
         with parent.child(name) as run:
             run.metrics(metrics)

@@ -1,7 +1,6 @@
 """All that the cages of one layout offer for training."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cagecount.detector.inference import Detector
-from cagecount.errors import NotEnoughDataError
+from cagecount.errors import CagecountError, NotEnoughDataError
 from cagecount.estimator.calibration import Calibration
 from cagecount.estimator.features import extract
 from cagecount.estimator.levels import hold_out, shortfall
@@ -52,11 +51,11 @@ class Dataset:
                 f"{cage} has no recordings since its current layout began, so it lacks labels and known counts "
                 "at 3 stocking levels. Run `cagecount ingest`, or correct `since` in site.yaml."
             )
-        own = [entry for entry in self.entries.values() if entry.archive.cage == cage] or [*self.entries.values()]
-        latest = max(archive.date_of(stored) for archive, stored in own)
-        newest = [stored for archive, stored in own if archive.date_of(stored) == latest]
-        self.settings = dict(Counter(tuple(stored.settings.items()) for stored in newest).most_common(1)[0][0])
-        self.extent = self.entries[(example := self._alike(newest)[0]).id].archive.open(example).extent
+        latest = {
+            each: self._latest(each) for each in site.cages if site.layout_on(each, site.today()) == (name, self.layout)
+        }
+        example = latest[cage] or next(filter(None, latest.values()), next(iter(self.entries.values())))
+        self.settings, self.extent = example.stored.settings, example.archive.open(example.stored).extent
 
         sharing = {entry.archive for entry in self.entries.values()}
         alike = {stored.id for stored in self._alike(entry.stored for entry in self.entries.values())}
@@ -74,12 +73,38 @@ class Dataset:
         champion = self.registry.champion
         applies = champion and champion.model.card.layout == self.layout and not champion.model.objection(self.settings)
         self.rival = champion if applies else None
+        self._last_recordings = latest
+
+    def _cages_left_behind(self) -> list[str]:
+        """Those that share the layout and still record at the champion's settings, which these are not."""
+        champion = self.registry.champion
+        if not (champion and champion.model.objection(self.settings)):
+            return []
+        last = self._last_recordings.items()
+        return [cage for cage, entry in last if entry and not champion.model.objection(entry.stored.settings)]
+
+    def _latest(self, cage: str) -> Entry | None:
+        """A recording of the cage's last date, with the settings that most of them have."""
+        own = [entry for entry in self.entries.values() if entry.archive.cage == cage]
+        newest = [
+            entry for entry in own if entry.archive.date_of(entry.stored) == entry.archive.date_of(own[-1].stored)
+        ]
+
+        def alike(entry: Entry) -> int:
+            return sum(not setting_differences(other.stored.settings, entry.stored.settings) for other in newest)
+
+        return max(newest, key=alike, default=None)
 
     def _alike(self, recordings: Iterable[Stored]) -> list[Stored]:
         return [stored for stored in recordings if not setting_differences(stored.settings, self.settings)]
 
     def split(self) -> tuple[list[str], list[str], set[str]]:
         """The labelled recordings to train and to validate the detector on, and those held out of everything."""
+        if cages := self._cages_left_behind():
+            raise CagecountError(
+                f"{self.cage}'s sonar settings now differ from those of {', '.join(cages)}, which share its model. "
+                f"Set the sonar back, or give {self.cage} a layout of its own in site.yaml."
+            )
         missing = []
         try:
             split_by_recording(self.labels)

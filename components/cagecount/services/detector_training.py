@@ -41,7 +41,9 @@ class DetectorTraining:
         self.preset, self.spaces = load_preset(options.preset, data.site.folder), load_spaces(data.site)
         self.training, self.validation, self.held_out = data.split()
         self.labels = data.labels_fingerprint(self.training + self.validation)
-        self.inputs = fingerprint(self.labels, self.preset.model_dump(exclude={"estimator"}), data.settings)
+        self.inputs = fingerprint(
+            self.labels, self.preset.model_dump(exclude={"estimator"}), self.preset.network.input_shape(data.extent)
+        )
         self.start = options.weights or (None if options.from_scratch else self._champion_weights())
         self.tensors = read_weights(self.start) if self.start else None
         self.network = sized_like(self.preset.network, self.tensors) if self.tensors else self.preset.network
@@ -51,7 +53,9 @@ class DetectorTraining:
         space = getattr(self.spaces, kind)
         name = f"{name}-{fingerprint(space, preset)}"
         if kind == "detector":
-            return Study(self.data.site, name, space, preset, trials, self.options.minutes)
+            return Study(
+                self.data.site, name, space, preset, trials, self.options.minutes and 60 * self.options.minutes
+            )
         return Study(self.data.site, name, space, preset, self.spaces.quick_trials)
 
     def run(self, run: Run, folder: Path) -> Detector:

@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Iterable
+from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -66,6 +67,8 @@ def _take_in(archive: Archive, file: Path) -> Intake:
     recording = open_recording(file)
     if recording.start is None:
         raise RecordingError(f"{file.name} has no date. Rename it to end in YYYY-MM-DD_HHMMSS, its start.")
+    if archive.site.date_of(recording.start) > archive.site.today() + timedelta(days=1):
+        raise RecordingError(f"{file.name} is dated {recording.start:%F}, in the future. Check the sonar's clock.")
     suffix = file.suffix.lower() if recording.extent.unit == "px" else ".aris"
     key = archive.store.put_by_content("recordings", file, suffix)
     if memo != _memo(file):

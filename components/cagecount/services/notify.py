@@ -19,15 +19,21 @@ def digest(address: str) -> str:
 
 def deliver(archive: Archive) -> list[int]:
     """Send each address what it has not yet taken, in one message. Returns the failed ones' places in `notify`."""
-    failed = []
+    failed, current = [], list(map(digest, archive.site.notify))
+    for alert in archive.alerts():
+        # An address that failed and is gone has been corrected: what it missed goes to the new ones.
+        gone = {key for key, taken in alert.delivered.items() if not taken and key not in current}
+        if gone and current:
+            archive.put_alert(
+                alert.model_copy(update={"delivered": {key: alert.delivered.get(key, False) for key in current}})
+            )
     for place, address in enumerate(archive.site.notify, 1):
-        waiting = [alert for alert in archive.alerts() if digest(address) in alert.undelivered]
+        waiting = [alert for alert in archive.alerts() if alert.delivered.get(digest(address)) is False]
         if waiting and not _send(address, waiting):
             failed.append(place)
             continue
         for alert in waiting:
-            rest = [other for other in alert.undelivered if other != digest(address)]
-            archive.put_alert(alert.model_copy(update={"undelivered": rest}))
+            archive.put_alert(alert.model_copy(update={"delivered": alert.delivered | {digest(address): True}}))
     return failed
 
 

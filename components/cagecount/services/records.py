@@ -38,7 +38,9 @@ class CountImport(Record, frozen=True):
 
 
 class EventImport(Record, frozen=True):
+    file: str
     events: list[Event]
+    replaces_all: bool = False
 
 
 class Watch(Record, frozen=True):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cagecount.errors import CagecountError
-from cagecount.population.diary import sampled
+from cagecount.population.diary import last_sample
 from cagecount.population.trend import follow
 from cagecount.report.overlay import pictures
 from cagecount.report.page import CageView, render_page
@@ -35,7 +35,8 @@ def _view(archive: Archive) -> CageView:
     view = CageView(archive.cage, estimates, follow(estimates, diary), feed_rate_percent=cage.feed_rate_percent)
     if not (latest := view.latest):
         return view
-    view.weight_g = sampled(diary, "weight_g", latest.date) or cage.mean_weight_g
+    weighed = last_sample(diary, "weight_g", latest.date)
+    view.weight_g = weighed.weight_g if weighed else cage.mean_weight_g
     for reading in latest.readings if latest.detector else ():
         scan = archive.cached_scan(reading.recording, latest.detector or "")
         if scan and len(scan.times_s):

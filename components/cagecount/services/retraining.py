@@ -16,6 +16,7 @@ from cagecount.model import CageModel, ModelCard
 from cagecount.report import run_figures
 from cagecount.services.dataset import Dataset, fingerprint
 from cagecount.services.detector_training import DetectorTraining
+from cagecount.services.scoring import Scorer
 from cagecount.services.tracking import Run
 from cagecount.services.tuning import Params
 
@@ -105,25 +106,23 @@ def register(data: Dataset, model: CageModel, run: Run) -> Outcome:
 
 
 def _judge(data: Dataset, challenger: CageModel, run: Run) -> tuple[bool, str]:
-    def estimates(model: CageModel) -> np.ndarray:
-        readings = (model.read(key, key, data.scan(key, model.detector)) for key in challenger.card.held_out)
-        return np.array([reading.population for reading in readings], float)
+    """On the held-out recordings that either model gives a number for. No number is 100 % wrong."""
 
-    own = estimates(challenger)
-    usable = np.isfinite(own)
-    if not usable.any():
-        return (
-            False,
-            "no usable recording with a known count is new to both models; add some, or use `models promote`",
+    def estimate(model: CageModel, key: str) -> float:
+        archive, stored = data.entries[key]
+        scorer = Scorer(archive)
+        return np.exp(
+            scorer.pool(model, archive.date_of(stored), [scorer.read(model, stored)]).log_population or -np.inf
         )
-    actual = np.array([data.known[key] for key in challenger.card.held_out])[usable]
-    run.metrics({"held_out_mape": (error := mape(own[usable], actual))})
-    figure = f"{error:.1f} % error on {usable.sum()} held-out recordings"
+
+    keys, models = challenger.card.held_out, [challenger, *([data.rival.model] if data.rival else [])]
+    estimates = np.array([[estimate(model, key) for key in keys] for model in models])
+    if not (usable := estimates.any(axis=0)).any():
+        return False, "no usable known count is new to both models; add some, or use `models promote`"
+    error, *rival_errors = (mape(row[usable], np.array([data.known[key] for key in keys])[usable]) for row in estimates)
+    run.metrics({"held_out_mape": error})
+    figure, limit = f"{error:.1f} % error on {usable.sum()} held-out recordings", data.site.max_error_percent
     if not data.rival:
-        return (
-            error <= data.site.max_error_percent,
-            f"{figure}, against the limit of {data.site.max_error_percent:g} %",
-        )
-    rival_error = mape(np.nan_to_num(estimates(data.rival.model)[usable]), actual)  # no number is 100 % wrong
-    run.metrics({"champion_held_out_mape": rival_error})
-    return error < rival_error, f"{figure}, against {rival_error:.1f} % for version {data.rival.version}"
+        return error <= limit, f"{figure}, against the limit of {limit:g} %"
+    run.metrics({"champion_held_out_mape": rival_errors[0]})
+    return error < rival_errors[0], f"{figure}, against {rival_errors[0]:.1f} % for version {data.rival.version}"

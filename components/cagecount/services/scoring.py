@@ -3,6 +3,7 @@
 import datetime as dt
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import gt, lt
 from typing import TYPE_CHECKING
 
 from cagecount.population.diary import growth
@@ -28,11 +29,9 @@ def pending(archive: Archive, rescore_from: dt.date | None = None) -> dict[dt.da
         for days in range((archive.site.today() - since).days):
             if (date := since + dt.timedelta(days)) not in recorded:
                 dates.setdefault(date, [])
-    calibration_dates = {archive.date_of(stored) for stored in recordings if stored.id in known}
     return {
         date: dates[date]
         for date in sorted(dates)
-        if dates[date] or date not in calibration_dates
         if date >= (rescore_from or dt.date.max) or not _settled(archive, latest.get(date), dates[date])
     }
 
@@ -47,9 +46,9 @@ def watch(archive: Archive) -> None:
 def _settled(archive: Archive, estimate: Estimate | None, recordings: Sequence[Stored]) -> bool:
     if estimate is None or estimate.status in ("needs_retraining", "failed"):
         return False
-    layout = archive.site.layout_on(archive.cage, estimate.date)
+    name, geometry = archive.site.layout_on(archive.cage, estimate.date) or (None, None)
     same_recordings = {each.recording for each in estimate.readings} == {each.id for each in recordings}
-    same_layout = not recordings or estimate.layout == (layout and layout[0])
+    same_layout = not recordings or estimate.layout == name or estimate.geometry == geometry
     return same_recordings and same_layout and all(each.fault != "failed" for each in estimate.readings)
 
 
@@ -65,7 +64,8 @@ class Scorer:
         unread = [Reading(recording=stored.id, name=stored.name) for stored in recordings]
         blank = Estimate(cage=cage, date=date, status="needs_retraining", readings=unread)
         if not recordings:
-            return blank.model_copy(update={"status": "no_data", "reason": "nothing was recorded"}), None
+            void = date in map(self.archive.date_of, self.archive.recordings())
+            return blank.model_copy(update={"status": "no_data", "reason": "nothing was recorded", "void": void}), None
         if not (found := site.layout_on(cage, date)):
             return blank.model_copy(update={"reason": "the date is before the cage's first layout"}), None
         name, layout = found
@@ -77,8 +77,18 @@ class Scorer:
         if differences := layout.differences(model.card.layout):
             reason = f"the layout differs from the model's: {', '.join(differences)}"
             return blank.model_copy(update={"layout": name, "reason": reason}), None
-        update = {"layout": name, "model_version": version, "detector": model.detector.fingerprint}
+        update = {"layout": name, "geometry": layout, "model_version": version, "detector": model.detector.fingerprint}
         return blank.model_copy(update=update), model
+
+    def neighbours(self, estimate: Estimate) -> dict[int, "CageModel"]:
+        """The layout's other models that gave the nearest numbers before and after this date."""
+        numbered = [each for each in self.archive.estimates() if each.population is not None]
+        before, after = ([each for each in numbered if order(each.date, estimate.date)] for order in (lt, gt))
+        models = {each.model for each in before[-1:] + after[:1]} - {estimate.model}
+        versions = {version for layout, version in models if layout == estimate.layout}
+        registry = self._registries[str(estimate.layout)] if versions else None
+        kept = [row["version"] for row in registry.versions()] if registry else []
+        return {version: registry.load(version) for version in kept if registry and version in versions}
 
     def _untrained(self, date: dt.date) -> str:
         site, cage = self.archive.site, self.archive.cage

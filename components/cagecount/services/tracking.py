@@ -9,13 +9,15 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock
 
+from cagecount.services.addresses import expand, reaching, redact
 from cagecount.site import Site
 
 # A dead server should cost seconds, not minutes of retries.
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 
@@ -33,8 +35,14 @@ PATH_COLUMNS = [
 ]
 
 
-def remote_uri(site: Site) -> str | None:
-    return os.path.expandvars(site.mlflow_url or "") or os.environ.get("MLFLOW_TRACKING_URI")
+def remote_uri(site: Site) -> str:
+    uri = expand(site.mlflow_url) or os.environ.get("MLFLOW_TRACKING_URI", "")
+    if (parts := urlsplit(uri)).scheme.startswith("http") and parts.password:
+        # MLflow quotes its address in every error, so the password goes where it is never quoted.
+        os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(parts.username or "")
+        os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(parts.password)
+        return redact(uri)
+    return uri
 
 
 def tracking_uri(site: Site) -> str:
@@ -47,8 +55,10 @@ def artifact_root(site: Site) -> str:
 
 def connect(site: Site) -> MlflowClient:
     logging.getLogger("alembic").setLevel(logging.WARNING)
-    with FileLock(site.work_path("locks", "mlflow")):  # the first client creates the tables
-        client = MlflowClient(tracking_uri(site), tracking_uri(site))
+    uri = tracking_uri(site)
+    with FileLock(site.work_path("locks", "mlflow")), reaching("MLflow", uri, "`mlflow_url`"):
+        client = MlflowClient(uri, uri)  # the first one creates the tables
+        client.search_experiments(max_results=1)
         if not remote_uri(site):
             _follow_move(site)
     return client

@@ -1,6 +1,5 @@
 """Optuna studies that start from the preset, survive a kill, and log each trial to MLflow."""
 
-import os
 import time
 import warnings
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from pydantic import PositiveInt
 
 from cagecount.configs import CONFIGS
 from cagecount.errors import SiteError
+from cagecount.services.addresses import expand, reaching
 from cagecount.services.tracking import Run
 from cagecount.site import Site
 from cagecount.site.file import load_yaml
@@ -89,9 +89,10 @@ class Study:
 
     def _resume(self) -> optuna.Study:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        storage = os.path.expandvars(self.site.optuna_url or "") or f"sqlite:///{self.site.folder / 'optuna.db'}"
+        storage = expand(self.site.optuna_url) or f"sqlite:///{self.site.folder / 'optuna.db'}"
         pruner = optuna.pruners.MedianPruner(n_startup_trials=1)
-        study = optuna.create_study(storage=storage, study_name=self.name, pruner=pruner, load_if_exists=True)
+        with reaching("Optuna's database", storage, "`optuna_url`"):
+            study = optuna.create_study(storage=storage, study_name=self.name, pruner=pruner, load_if_exists=True)
         for killed in study.get_trials(False, (TrialState.RUNNING,)):
             study.tell(killed.number, state=TrialState.FAIL)
         if not study.get_trials(False, (*DONE, TrialState.WAITING)):
@@ -102,7 +103,9 @@ class Study:
         """The space always holds the preset's value."""
         options, own = self.space[key], self.preset[key]
         if isinstance(options, Range):
-            return trial.suggest_float(key, min(options.low, own), max(options.high, own), log=options.log)
+            suggest: Any = trial.suggest_int if isinstance(own, int) else trial.suggest_float
+            low, high = type(own)(min(options.low, own)), type(own)(max(options.high, own))
+            return suggest(key, low, high, log=options.log and low > 0)
         return trial.suggest_categorical(key, list(dict.fromkeys([own, *map(type(own), options)])))
 
 

@@ -120,14 +120,17 @@ class Site(Section):
         return list(self.cages) if name is None else [name]
 
     def layout_on(self, cage: str, day: date) -> tuple[str, Layout] | None:
-        """The name and description of a cage's layout on a date; None before its first."""
+        """The name and description of a cage's layout on a date; None before its first.
+
+        A cage's own layouts are numbered, so that a corrected date or measure keeps its name.
+        """
         begun = [entry for entry in self.cages[cage].layouts if entry.since <= day]
         if not begun:
             return None
         entry = max(begun, key=lambda entry: entry.since)
         if entry.name:
             return entry.name, self.layouts[entry.name]
-        return f"{cage}.{entry.since}", Layout.model_validate(entry.model_dump(include={"net_m", "sonar"}))
+        return f"{cage}.{len(begun)}", Layout.model_validate(entry.model_dump(include={"net_m", "sonar"}))
 
     def current_layout(self, cage: str) -> tuple[str, Layout]:
         [cage] = self.cage_names(cage)

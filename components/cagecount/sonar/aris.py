@@ -54,6 +54,7 @@ class ArisRecording(Recording):
             "gain_db": int(typical["gain_db"]),
             "range_start_m": round(self.fan.start_m, 3),
             "range_end_m": round(self.fan.end_m, 3),
+            "sound_speed_m_s": round(float(typical["sound_speed"])),
         }
 
     def draw(self, canvas: Canvas, frames: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:

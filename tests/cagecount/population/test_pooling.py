@@ -48,7 +48,8 @@ def test_an_outlier_is_dropped_with_its_reason(estimator):
 
 def test_the_interval_narrows_with_recordings_but_keeps_the_calibration_error(estimator):
     one, six, many = (width(pool(readings(*[50] * count), estimator)) for count in (1, 6, 600))
-    assert one > six > many > 2 * 1.64 * np.sqrt(estimator.calibration_variance(50))
+    rounding = 2 / 50
+    assert one > six > many > 2 * 1.64 * np.sqrt(estimator.calibration_variance(50)) - rounding > 0.04
 
 
 def test_growth_in_the_diary_widens_the_interval_and_then_withholds_the_number(estimator):
@@ -71,7 +72,7 @@ def test_rough_and_short_recordings_weigh_less(estimator, features):
 
 def test_the_diary_measures_growth_against_the_calibration():
     then, now = date(2026, 3, 1), date(2026, 8, 1)
-    diary = [Event(date=then, kind="sample", weight_g=100), Event(date=now, kind="sample", weight_g=800)]
+    diary = [Event(date=then, kind="sample", weight_g=100, length_cm=15), Event(date=now, kind="sample", weight_g=800)]
     assert growth([], now, [([], then)]) == 1
     assert growth(diary, now, [(diary, then)]) == pytest.approx(2)
     assert growth(diary, now, [(diary, then), (diary, now)]) == 1
@@ -81,11 +82,13 @@ def test_the_diary_measures_growth_against_the_calibration():
     ("change", "differences"),
     [
         ({}, []),
-        ({"range_start_m": 0.72, "range_end_m": 4.75}, []),
+        ({"range_start_m": 0.75, "range_end_m": 4.92, "sound_speed_m_s": 1524}, []),
+        ({"sound_speed_m_s": 1524}, []),
+        ({"range_end_m": 4.92}, ["range_end_m is 4.92, was 4.6"]),
         ({"range_end_m": 6.0}, ["range_end_m is 6.0, was 4.6"]),
         ({"gain_db": 24, "lens": "telephoto"}, ["gain_db is 24, was 18", "lens is telephoto, was standard"]),
     ],
 )
 def test_settings_differ_but_sound_speed_may_drift(change, differences):
-    then = {"gain_db": 18, "lens": "standard", "range_start_m": 0.7, "range_end_m": 4.6}
+    then = {"gain_db": 18, "lens": "standard", "range_start_m": 0.7, "range_end_m": 4.6, "sound_speed_m_s": 1425}
     assert setting_differences(then | change, then) == differences

@@ -81,8 +81,30 @@ def test_an_escape_shows_through_daily_harvests():
     assert follow(nights([100] * 7 + [92, 84, 40, 32]), diary).losses
 
 
-def test_a_change_of_model_is_no_loss():
-    assert not follow(nights([100] * 7 + [70] * 3, [1] * 7 + [2] * 3)).losses
+@pytest.mark.parametrize(
+    ("by_the_new_model", "by_the_old", "losses"),
+    [(60, 100, 0), (60, 60, 1), (100, 60, 1), (70, None, 0), (30, None, 1)],
+)
+def test_a_change_of_model_is_no_loss_and_hides_none(by_the_new_model, by_the_old, losses):
+    estimates = nights([100] * 7 + [by_the_new_model] * 3, [1] * 7 + [2] * 3)
+    if by_the_old:
+        estimates[7] = estimates[7].model_copy(update={"other_versions": {1: np.log(by_the_old)}})
+    assert len(follow(estimates).losses) == losses
+
+
+@pytest.mark.parametrize(("fish", "losses"), [(50, 0), (20, 1)])
+def test_a_fall_from_saturation_is_a_loss(fish, losses):
+    saturated = Estimate(cage="a", date=day(-1), status="saturated", low=52, model_version=1)
+    assert len(follow([saturated, *nights([fish])]).losses) == losses
+
+
+def test_a_second_escape_after_a_restocking_has_its_own_alert():
+    estimates, diary = nights([80] * 7 + [50, 80, 80, 50]), [Event(date=day(8), kind="stocking", count=30)]
+    first = new_alerts("a", estimates[:8], follow(estimates[:8], diary).losses, [])
+    assert [alert.date for alert in first + new_alerts("a", estimates, follow(estimates, diary).losses, first)] == [
+        day(7),
+        day(10),
+    ]
 
 
 def test_a_revision_repeats_no_alert_but_a_second_escape_has_its_own():

@@ -36,9 +36,7 @@ def settle(archive):
     for day, recordings in dates.items():
         readings = [Reading(recording=each.id, name=each.name) for each in recordings]
         status = "ok" if readings else "no_data"
-        archive.add_estimate(
-            Estimate(cage="../a", date=day, status=status, layout="../a.2026-01-01", readings=readings)
-        )
+        archive.add_estimate(Estimate(cage="../a", date=day, status=status, layout="../a.1", readings=readings))
     return list(dates)
 
 
@@ -74,6 +72,7 @@ def test_a_period_covers_later_arrivals_and_the_latest_word_holds(archive):
     first, second, _ = add(archive, 1), add(archive, 2), add(archive, 3, START + timedelta(days=2))
     assert archive.known_counts() == {first: 40, second: 40}
     archive.add_counts([KnownCount(recording=first, count=38), KnownCount(recording=second, count=None)])
+    archive.add_counts([KnownCount(recording=second, count=40)])
     assert archive.known_counts() == {first: 38}
 
 
@@ -86,9 +85,35 @@ def test_labelling_a_frame_again_replaces_only_that_frame(archive):
 
 def test_importing_a_diary_again_counts_nothing_twice(archive):
     morning, evening = (Event(date=date(2026, 3, 1), kind="harvest", count=count) for count in (5, 7))
-    archive.add_events([morning])
-    archive.add_events([morning, evening])
+    archive.add_events("a.csv", [morning])
+    archive.add_events("b.csv", [morning, evening])
     assert sum(event.change for event in archive.diary()) == -12
+
+
+def test_a_corrected_diary_replaces_what_it_said(archive):
+    def days(file, *numbers, **options):
+        archive.add_events(
+            file, [Event(date=date(2026, 3, day), kind="harvest", count=5) for day in numbers], **options
+        )
+        return [event.date.day for event in archive.diary()]
+
+    assert days("diary.csv", 1, 6) == [1, 6]
+    assert days("other.csv", 3) == [1, 3, 6]
+    assert days("diary.csv", 1, 7) == [1, 3, 7]
+    assert days("diary.csv", 9) == [1, 3, 7, 9]
+    assert days("diary.csv", 8, replaces_all=True) == [8]
+
+
+def test_a_recording_from_the_future_is_refused(archive):
+    assert add(archive, start=datetime(2098, 1, 1)) is None
+
+
+def test_correcting_a_layouts_date_rescores_nothing(archive):
+    add(archive)
+    settle(archive)
+    path = archive.site.folder / "site.yaml"
+    path.write_text(path.read_text().replace("2026-01-01", "2026-02-01"))
+    assert not pending(Archive(load_site(path.parent), "../a"))
 
 
 def test_a_file_caught_in_mid_copy_yields_to_its_whole_self(archive):

@@ -64,6 +64,10 @@ def test_a_time_budget_still_runs_the_preset(site):
     assert tried(site, "hurried", 50, preset=3.0, seconds=1e-6) == ([3], 3)
 
 
+def test_a_range_of_whole_numbers_gives_whole_numbers(site):
+    assert all(isinstance(value, int) for value in tried(site, "whole", 3, preset=4)[0])
+
+
 def test_a_misspelt_search_key_is_named(site):
     with pytest.raises(SiteError, match="'xx' cannot be tuned"):
         tried(site, "misspelt", 2, key="xx")

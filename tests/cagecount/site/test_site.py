@@ -57,7 +57,7 @@ def test_each_date_has_the_layout_of_its_time(load):
     site = load(SITE.replace(LAYOUT, f"{LAYOUT.replace('01-01', '06-01').replace('45', '30')}, {LAYOUT}"))
     (old_name, old), (new_name, new) = (site.layout_on("raft", date(2026, month, 1)) for month in (5, 6))
     assert site.layout_on("raft", date(2025, 1, 1)) is None
-    assert (old_name, new_name) == ("raft.2026-01-01", "raft.2026-06-01")
+    assert (old_name, new_name) == ("raft.1", "raft.2")
     assert new.differences(old) == ["pan_deg is 30.0, was 45.0"]
 
 
