@@ -28,6 +28,8 @@ def measure(site: BenchmarkSite, title: str, *words: object) -> list[str]:
 
 def main() -> None:
     site = BenchmarkSite("commands")
+    with (site.folder / "site.yaml").open("a") as file:
+        file.write("max_error_percent: 100\n")  # this model is only timed
     site.calibrate("--recordings", 4, "--fish", 20, 50, 80, "--labelled-frames", 8, "--seed", 7)
     rows = [measure(site, "`--help`", "--help")]
     for minutes in (1, 10):

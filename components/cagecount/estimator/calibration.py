@@ -70,10 +70,11 @@ class Calibration:
         return mape(self.left_out(candidate), self.fish)
 
     def choose(self, candidates: Sequence[BPChoice]) -> BPChoice:
-        """The first, unless another is clearly better: on so few recordings a near win is luck."""
-        errors = np.array([self.error(candidate) for candidate in candidates])
-        errors[0] *= CLEAR_WIN
-        return candidates[int(errors.argmin())]
+        """The first, unless another is clearly better, and worse at no level: on so few recordings, less is luck."""
+        misses = pd.DataFrame([np.abs(self.left_out(candidate) / self.fish - 1) for candidate in candidates]).T
+        errors, by_level = misses.mean().to_numpy(), misses.groupby(levels_of(self.fish)).mean().to_numpy()
+        wins = (errors < CLEAR_WIN * errors[0]) & (by_level <= by_level[:, :1]).all(axis=0)
+        return candidates[int(np.where(wins, errors, np.inf).argmin())]
 
     def fit(self, candidate: BPChoice) -> Estimator:
         levels, log_fish = levels_of(self.fish), np.log(self.fish)

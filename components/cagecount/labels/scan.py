@@ -17,7 +17,7 @@ class Scan:
     times_s: np.ndarray  # (k,)
     attitude_deg: np.ndarray  # (k, 3) heading, pitch and roll; NaN where unknown
     visibility: np.ndarray  # (k, 2) background and contrast in grey levels
-    net_view: np.ndarray  # (3,) how far the net is to the left, ahead and to the right; see `quality.net_view`
+    net_view: np.ndarray  # how far away the net is, from left to right; see `quality.net_view`
 
     def take(self, keep: np.ndarray) -> "Scan":
         """Only the frames where the mask is true."""

@@ -7,6 +7,7 @@ from cagecount.labels.boxes import iou
 from cagecount.simulator.echoes import VISIBLE_DB, fish_echoes, pairs_within_frames
 from cagecount.simulator.scene import Scene
 from cagecount.simulator.writer import Sonar
+from cagecount.sonar.quality import net_view
 
 SOFTNESS_DB = 1.5  # of the step from missed to found
 NET_MASKING_DB, NET_MASKING_M = 10.0, 0.15
@@ -28,7 +29,7 @@ def simulate_scan(scene: Scene, sonar: Sonar) -> Scan:
     counts = np.bincount(frame, minlength=len(times_s))
     boxes = Boxes(np.arange(len(times_s)), counts, xyxy.astype(np.float32), np.ones(len(xyxy), np.float32))
     visibility = np.tile(VISIBILITY, (len(times_s), 1))
-    return Scan(boxes, sonar.fan.extent, times_s, scene.attitude_deg(times_s), visibility, np.full(3, np.nan))
+    return Scan(boxes, sonar.fan.extent, times_s, scene.attitude_deg(times_s), visibility, net_view([]))
 
 
 def _found(

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 CELL_PX = 8
-NET_CONTRAST = 12  # grey levels by which a net stands out of the water
+NET_COLUMNS = np.array([0.27, 0.38, 0.62, 0.73])  # across the image
+NET_CONTRAST = 18  # grey levels by which a net stands out of the water
 
 
 def coarse(image: np.ndarray) -> np.ndarray:
@@ -25,13 +26,15 @@ def visibility(cells: np.ndarray) -> tuple[float, float]:
 
 
 def net_view(views: Sequence[np.ndarray]) -> np.ndarray:
-    """The net's distance from the top left of, on and right of the axis, as shares of the image's height.
+    """The net's distance from the top in each of `NET_COLUMNS`, as a share of the image's height.
 
-    It is the brightest ridge that stays while the fish come and go, and NaN where there is none.
+    In a frame it is the farthest bright cell, since no fish is behind it. NaN where most frames have none.
     """
     if not views:
-        return np.full(3, np.nan)
-    still = np.quantile(views, 0.25, axis=0)
-    columns = still[:, (np.array([0.3, 0.5, 0.7]) * still.shape[1]).astype(int)]
-    ridge = columns.max(axis=0) - np.median(columns, axis=0)
-    return np.where(ridge > NET_CONTRAST, (columns.argmax(axis=0) + 0.5) / (2 * len(still)), np.nan)
+        return np.full(len(NET_COLUMNS), np.nan)
+    cells = np.array(views, float)
+    columns = cells[:, :, (NET_COLUMNS * cells.shape[2]).astype(int)]
+    bright = columns > np.median(columns, axis=1, keepdims=True) + NET_CONTRAST
+    rows = np.ma.masked_array(bright.argmax(axis=1), ~bright.any(axis=1))
+    seen = bright.any(axis=1).mean(axis=0) > 0.5
+    return np.where(seen, np.ma.median(rows, axis=0) / (2 * cells.shape[1]), np.nan)

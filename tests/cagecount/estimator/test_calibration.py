@@ -27,6 +27,12 @@ def test_validation_prefers_whole_recordings_to_the_papers_peaks(calibration):
     assert calibration.choose([PAPER, DEFAULT]) == DEFAULT
 
 
+def test_a_candidate_that_is_worse_at_any_level_does_not_replace_the_first(calibration, monkeypatch):
+    errors = {DEFAULT: [0.3, 0.2, 0.2, 0.1], PAPER: [0.1, 0.1, 0.1, 0.2]}
+    monkeypatch.setattr(Calibration, "left_out", lambda self, choice: self.fish * (1 + np.repeat(errors[choice], 7)))
+    assert calibration.choose([DEFAULT, PAPER]) == DEFAULT
+
+
 def test_more_fish_never_lowers_the_estimate(estimator, features):
     stocks = (0, 5, 10, 15, 20, 26, 33, 42, 53, 66, 83, 110, 160, 300)
     estimates = np.array([estimator.predict(features(fish, 4)) for fish in stocks])
