@@ -157,7 +157,6 @@ def main(argv: list[str] | None = None) -> int:
 
     from cagecount_flows.output import StderrHandler, show
 
-    logging.getLogger("cagecount").setLevel(logging.INFO)
     logging.getLogger("cagecount").handlers = [StderrHandler()]
     try:
         with redirect_stdout(sys.stderr):  # whatever a library prints, stdout holds only the result

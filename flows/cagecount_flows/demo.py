@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 
 from cagecount.errors import CagecountError
+from cagecount.services.archive import Archive
 from cagecount.simulator import PAPER_LAYOUT, Scene, Sonar
 from cagecount.simulator.farm import Take, campaign, record
 from cagecount.site import load_site
@@ -21,7 +22,7 @@ MARK = "# A simulated farm, written by `cagecount demo`. Running the demo again 
 SONAR = Sonar(frames_per_s=1, samples=325)
 CALIBRATION = {"raft-1": [20, 40], "raft-2": [60, 80]}
 WEEK = {"raft-1": [50] * 7, "raft-2": [70] * 4 + [45] * 3}  # stocks that the model never trains on
-RECORDINGS_A_NIGHT = 4
+RECORDINGS_A_NIGHT = 6
 
 log = logging.getLogger("cagecount")
 
@@ -62,8 +63,10 @@ def run_demo(folder: Path) -> Result:
 def _new_site(folder: Path, since: dt.date) -> None:
     site_file = folder / "site.yaml"
     if site_file.is_file() and site_file.read_text(errors="replace").startswith(MARK):
-        if set(load_site(folder).cages) != set(WEEK):
-            raise CagecountError(f"{folder} has cages of your own. Give the demo another folder.")
+        earlier = load_site(folder)
+        names = [stored.name for cage in earlier.cages for stored in Archive(earlier, cage).recordings()]
+        if set(earlier.cages) != set(WEEK) or not all(name.startswith("simulated_") for name in names):
+            raise CagecountError(f"{folder} has cages or recordings of your own. Give the demo another folder.")
         shutil.rmtree(folder)
     if folder.exists() and any(folder.iterdir()):
         raise CagecountError(f"{folder} is not empty. Give the demo another folder.")
@@ -75,7 +78,12 @@ def _new_site(folder: Path, since: dt.date) -> None:
         }
         for name in WEEK
     }
-    site = {"timezone": "UTC", "layouts": {"raft": PAPER_LAYOUT.model_dump(mode="json")}, "cages": cages}
+    site: dict[str, object] = {
+        "timezone": "UTC",
+        "layouts": {"raft": PAPER_LAYOUT.model_dump(mode="json")},
+        "cages": cages,
+    }
+    site["max_error_percent"] = 50  # four held-out recordings at one frame a second judge only roughly
     folder.mkdir(parents=True, exist_ok=True)
     site_file.write_text(MARK + yaml.safe_dump(site, sort_keys=False, default_flow_style=None))
 

@@ -29,8 +29,8 @@ def test_the_run_holds_what_is_needed_to_compare_versions(first_training):
     assert {"labels_fingerprint", "counts_fingerprint", "layout", "code_version", "seed"} <= data.params.keys()
     assert {"map50", "count_error", "left_out_mape", "held_out_mape", "epoch_loss"} <= data.metrics.keys()
     assert data.metrics["map50"] > max(50, data.metrics["map50_before_export"] - 1)
-    plots = {each.path for each in client.list_artifacts(training["run_id"], "plots")}
-    assert {"plots/sample-detections.png", "plots/predicted-against-actual.png"} <= plots
+    plots = {each.path for each in client.list_artifacts(training["run_id"])}
+    assert {"sample-detections.png", "predicted-against-actual.png"} <= plots
     assert [run.info.run_name for run in children(client, training["run_id"])] == ["detector trial 0"]
 
 
@@ -86,11 +86,13 @@ def test_a_restored_site_uses_its_own_folder(farm):
     assert client.get_model_version("cagecount-raft", "1").source.startswith(farm.folder.as_uri())
 
 
-def test_new_known_counts_keep_the_detector_and_its_detections(farm):
+def test_new_known_counts_keep_the_detector_and_its_detections(farm, first_training):
     farm.run("ingest", "raft-2", *farm.night("raft-2", 1, 40, 1), "--known-count", 40)
     before = len(list(farm.folder.glob("store/detections/*/*")))
     training = farm.run("train", "raft-1", "--preset", "tiny")
-    assert connect(farm.site).get_run(training["run_id"]).data.params["detector_kept_from"] == "1"
+    first, second = (connect(farm.site).get_run(run["run_id"]).data for run in (first_training[2], training))
+    assert second.params["detector_kept_from"] == "1"
+    assert second.metrics.keys() == first.metrics.keys() | {"champion_held_out_mape"}
     assert len(list(farm.folder.glob("store/detections/*/*"))) == before + 1
 
 
@@ -121,9 +123,7 @@ def test_tuning_reaches_the_optimiser_and_a_worse_challenger_stays_one(farm):
     assert [max(steps) for steps in rates.values()] == pytest.approx(tried, rel=0.02)
     assert trials[0].data.metrics["transferred_share"] == 1
     assert [run.info.run_name.split()[0] for run in trials] == ["detector"] * 2 + ["thresholds"] * 3 + ["estimator"] * 3
-    assert "plots/optuna-detector-history.png" in {
-        each.path for each in client.list_artifacts(training["run_id"], "plots")
-    }
+    assert "optuna-detector-history.png" in {each.path for each in client.list_artifacts(training["run_id"])}
 
     figures = client.get_run(training["run_id"]).data.metrics
     assert figures["held_out_mape"] > figures["champion_held_out_mape"]

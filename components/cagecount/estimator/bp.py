@@ -1,9 +1,10 @@
-"""A BP network with one sigmoid hidden layer. Loading one does not import torch; using one does."""
+"""A BP network with one sigmoid hidden layer. Only fitting imports torch, which would double scoring's memory."""
 
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
+from scipy.special import expit
 
 
 class BPNetwork(BaseModel, frozen=True):
@@ -41,10 +42,6 @@ class BPNetwork(BaseModel, frozen=True):
         )
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
-        import torch
-
-        from cagecount.estimator.bayesian import forward
-
-        x = torch.tensor((inputs - self.input_mean) / self.input_scale, dtype=torch.float64)
-        outputs, _ = forward(torch.tensor(self.weights, dtype=torch.float64), x, self.hidden_units)
-        return outputs.numpy() * self.output_scale + self.output_mean
+        first, second, bias = np.split(np.array(self.weights), [-self.hidden_units - 1, -1])
+        x = np.column_stack([(inputs - self.input_mean) / self.input_scale, np.ones(len(inputs))])
+        return (expit(x @ first.reshape(-1, self.hidden_units)) @ second + bias) * self.output_scale + self.output_mean

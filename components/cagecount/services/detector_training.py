@@ -65,6 +65,8 @@ class DetectorTraining:
         if rival and unchanged and asked.trials == 1 and not (asked.weights or asked.from_scratch):
             shutil.copytree(rival.model.detector.folder, folder, dirs_exist_ok=True)
             run.params({"detector_kept_from": rival.version})
+            names = {*NetworkSpec.model_fields, *Recipe.model_fields}
+            run.inherit(self.data.registry.run_of(rival.version), names, ("epoch_", "map50_before_export"))
         else:
             self._train(run, folder)
         self._assess(run, detector := Detector(folder))

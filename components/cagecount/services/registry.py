@@ -44,6 +44,9 @@ class Registry:
         version = self.alias("champion")
         return None if version is None else Versioned(version, self.load(version))
 
+    def run_of(self, version: int) -> str:
+        return str(self._client.get_model_version(self.name, str(version)).run_id)
+
     def load(self, version: int) -> CageModel:
         from mlflow.artifacts import download_artifacts
 

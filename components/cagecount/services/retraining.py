@@ -99,7 +99,7 @@ def register(data: Dataset, model: CageModel, run: Run) -> Outcome:
     version = data.registry.register(run, model)
     decision = f"{'Promoted' if promoted else 'Not promoted'}: {decision}."
     data.registry.record(version, decision)
-    run.tags({"decision": decision, "model_version": version})
+    run.tags({"decision": decision, "model_version": version, "mlflow.runName": f"version {version}"})
     if promoted:
         data.registry.promote(version)
     return Outcome(model=data.registry.name, version=version, promoted=promoted, decision=decision, run_id=run.id)

@@ -4,7 +4,7 @@ import logging
 import os
 import sqlite3
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,7 +95,16 @@ class Run:
 
     def figures(self, figures: Mapping[str, "Figure"]) -> None:
         for name, figure in figures.items():
-            self.client.log_figure(self.id, figure, f"plots/{name}.png", save_kwargs={"bbox_inches": "tight"})
+            # At the top level, where the compare view shows them side by side.
+            self.client.log_figure(self.id, figure, f"{name}.png", save_kwargs={"bbox_inches": "tight"})
+
+    def inherit(self, source: str, params: Collection[str], metric_prefixes: tuple[str, ...]) -> None:
+        """Copy from an earlier run, so that the two still compare name by name."""
+        data = self.client.get_run(source).data
+        self.params({key: value for key, value in data.params.items() if key in params})
+        for key in data.metrics:
+            if key.startswith(metric_prefixes):
+                self.client.log_batch(self.id, self.client.get_metric_history(source, key))
 
     def files(self, folder: Path, under: str) -> str:
         self.client.log_artifacts(self.id, str(folder), under)

@@ -6,8 +6,10 @@ from torch.nn import functional
 from cagecount.detector.csam import CSAM, kernel_size
 from cagecount.detector.network import DetectionModel, Yolo
 from cagecount.detector.spec import Thresholds
+from cagecount.detector.training import train
 from cagecount.detector.weights import read_weights, sized_like, transfer
 from cagecount.errors import CagecountError
+from cagecount.labels.samples import Sample
 from cagecount.presets import load_preset
 
 FAST = load_preset("fast").network
@@ -47,6 +49,16 @@ def test_the_paper_preset_is_the_published_network_and_recipe():
         0.0005,
     )
     assert (recipe.batch, recipe.epochs, paper.network.long_side_px) == (16, 300, 640)
+
+
+def test_the_paper_preset_trains():
+    paper, image = load_preset("paper"), np.zeros((64, 64), np.uint8)
+    image[20:26, 20:34] = 200
+    samples, losses = [Sample(image, np.array([[20.0, 20, 34, 26]]))] * 2, []
+    recipe = paper.recipe.model_copy(update={"epochs": 6, "zoom": 0, "shift": 0})
+    train(Yolo(paper.network), samples, samples[:1], recipe, lambda epoch, metrics: losses.append(metrics["loss"]))
+    assert np.isfinite(losses).all()
+    assert len(set(losses)) == 6
 
 
 def test_the_default_keeps_five_csams_through_fusing():

@@ -49,6 +49,14 @@ def test_back_propagation_agrees_with_autograd():
     torch.testing.assert_close(forward(weights, x, 4)[1], expected)
 
 
+def test_prediction_is_the_function_that_was_trained():
+    x = np.random.default_rng(0).normal(size=(30, 3))
+    network = BPNetwork.fit(x, x[:, 0] * x[:, 1], hidden_units=4)
+    scaled = torch.tensor((x - network.input_mean) / network.input_scale)
+    trained = forward(torch.tensor(network.weights, dtype=torch.float64), scaled, 4)[0].numpy()
+    np.testing.assert_allclose(network.predict(x), trained * network.output_scale + network.output_mean)
+
+
 @pytest.mark.parametrize("noise", [0.05, 0.3])
 def test_bayesian_regularisation_recovers_known_noise_without_overfitting(noise):
     rng = np.random.default_rng(1)
