@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
@@ -49,7 +50,7 @@ class Row:
 
     def number(self, column: str, may_be_thousands: bool = False) -> float:
         """With a decimal point or comma."""
-        text = self.text(column).replace("−", "-")
+        text = unicodedata.normalize("NFKC", self.text(column)).replace("−", "-")
         if may_be_thousands and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
             raise self.error(f"{column} '{text}' may have a decimal or a thousands mark. Write it without.")
         try:

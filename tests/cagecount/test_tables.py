@@ -32,7 +32,7 @@ def counts(path, day_starts_at=time()):
         (CLEAN, "utf-8"),
         (CLEAN.replace("\n", "\r\n"), "utf-8-sig"),
         (CLEAN.replace(",", "\t"), "utf-16"),
-        ("Counts, March\n\n File Name ; Known count ;\n;;\n网箱 1.aris;1.200;\nb.aris;40,0;\n", "utf-8"),
+        ("Counts, March\n\n File Name ; Known count ;\n;;\n网箱 1.aris;1.200;\nb.aris;４０，０;\n", "utf-8"),
         ('note,COUNT,Recording\nx,"1,200",网箱 1.aris\nnote,COUNT,Recording\n,40,b.aris', "utf-8"),
     ],
 )
