@@ -80,6 +80,14 @@ def test_faults_give_no_number_and_an_empty_cage_gives_a_small_one(farm):
     assert sum(alert.kind == "no-estimate" for alert in Archive(farm.site, "raft-2").alerts()) == 1 + 6
 
 
+def test_growth_is_seen_in_the_pictures(farm):
+    for day, length_m in enumerate((0.15, 0.2, 0.3), 1):
+        farm.night("raft-2", day, 40, length_m=length_m)
+    same, grown, outgrown = farm.score("raft-2")
+    assert ["times as long" in row["reason"] for row in (same, grown, outgrown)] == [False, True, True]
+    assert [row["status"] for row in (grown, outgrown)] == ["low_confidence", "needs_retraining"]
+
+
 def test_frames_out_of_the_water_do_not_halve_the_count(farm):
     for path in farm.night("raft-3", 1, 70, 4):
         overwrite_samples(path, slice(60, None), noise)

@@ -11,13 +11,14 @@ import numpy as np
 import openvino as ov
 
 from cagecount.detector.decode import decode
+from cagecount.detector.sizing import fish_size_px
 from cagecount.detector.spec import SPEC_FILE, DetectorSpec, Thresholds
 from cagecount.labels import Boxes, Scan
 from cagecount.sonar import Canvas, Recording
 from cagecount.sonar.quality import coarse, net_view, visibility
 
 WEIGHTS, GRAPH = "weights.safetensors", "openvino.xml"
-VIEWS = 200  # frames, spread over a recording, in which the net is looked for
+VIEWS = 200  # frames, spread over a recording, in which the net is found and the fish are measured
 
 Outputs = Iterator[tuple[np.ndarray, np.ndarray]]
 Engine = Callable[[Iterable[np.ndarray]], Outputs]
@@ -80,14 +81,14 @@ class Detector:
     ) -> Scan:
         """Detect fish in the given ascending frames, or else at the detector's own frame rate."""
         frames = recording.sample(self.spec.frames_per_s) if frames is None else frames
-        canvas, seen, views = Canvas.fit(recording.extent, self.spec.shape), {}, list[np.ndarray]()
+        canvas, seen = Canvas.fit(recording.extent, self.spec.shape), dict[int, tuple[float, float]]()
+        views: dict[int, np.ndarray] = {}  # by their place among the scanned frames
 
         def images() -> Iterator[np.ndarray]:
             for frame, image in recording.draw(canvas, frames):
-                cells = coarse(image)
-                seen[frame] = visibility(cells)
                 if frame * VIEWS >= len(views) * recording.frames[-1]:
-                    views.append(cells)
+                    views[len(seen)] = image
+                seen[frame] = visibility(coarse(image))
                 yield image
 
         found = [
@@ -103,4 +104,5 @@ class Detector:
             recording.attitude_deg[rows],
             np.reshape([*seen.values()], (-1, 2)),
         )
-        return Scan(boxes, recording.extent, *per_frame, net_view(views))
+        size = fish_size_px((image, found[place]) for place, image in views.items()) / canvas.scale[0]
+        return Scan(boxes, recording.extent, *per_frame, net_view(list(map(coarse, views.values()))), size)

@@ -33,7 +33,7 @@ def extract(scan: Scan) -> Features:
         **dict(zip(MOMENTS, (mean, spread, quarter), strict=True)),
         **dict(zip(SCHOOL, _school(scan), strict=True)),
         "log_sway": np.log(0.1 + _sway_deg(scan.attitude_deg)),
-        "fish_size": np.median(np.hypot(*scan.boxes.sizes.T)) if counts.any() else np.nan,
+        "fish_size": scan.fish_size,
         "duration_s": scan.duration_s,
     }
     return {name: float(value) for name, value in values.items()}

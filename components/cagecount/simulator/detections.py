@@ -28,8 +28,9 @@ def simulate_scan(scene: Scene, sonar: Sonar) -> Scan:
     xyxy = np.hstack([corners.min(axis=1), corners.max(axis=1)])[np.argsort(frame, kind="stable")]
     counts = np.bincount(frame, minlength=len(times_s))
     boxes = Boxes(np.arange(len(times_s)), counts, xyxy.astype(np.float32), np.ones(len(xyxy), np.float32))
+    size = float(np.median(np.hypot(*boxes.sizes.T))) if len(xyxy) else np.nan
     visibility = np.tile(VISIBILITY, (len(times_s), 1))
-    return Scan(boxes, sonar.fan.extent, times_s, scene.attitude_deg(times_s), visibility, net_view([]))
+    return Scan(boxes, sonar.fan.extent, times_s, scene.attitude_deg(times_s), visibility, net_view([]), size)
 
 
 def _found(
