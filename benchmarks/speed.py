@@ -1,4 +1,7 @@
-"""From file to boxes: the default detector beside stock YOLOv8n, on the same labels and the same recording."""
+"""From file to boxes: the default detector beside stock YOLOv8n, on the same labels and the same recording.
+
+`--keep-detector` times the last run's detector again instead of training it.
+"""
 
 import shutil
 import statistics
@@ -17,6 +20,7 @@ from cagecount.detector.evaluation import EVERY_BOX, evaluate
 from cagecount.detector.export import save_detector
 from cagecount.detector.inference import Detector
 from cagecount.detector.network import Yolo
+from cagecount.detector.rivals import measure
 from cagecount.detector.spec import DetectorSpec, Thresholds
 from cagecount.detector.torch_engine import TorchEngine
 from cagecount.detector.training import train
@@ -58,8 +62,6 @@ def frames_per_s(detect: Detect, path) -> float:
 
 
 def paper_network() -> None:
-    from cagecount.detector.rivals import measure
-
     spec = load_preset("paper").network
     figures = measure(Yolo(spec), np.zeros((2, spec.long_side_px, spec.long_side_px), np.uint8), frames=2)
     row = ["The `paper` preset, torch", *(f"{value:.2f}" for value in figures.values())]

@@ -86,9 +86,9 @@ class Scorer:
         before, after = ([each for each in numbered if order(each.date, estimate.date)] for order in (lt, gt))
         models = {each.model for each in before[-1:] + after[:1]} - {estimate.model}
         versions = {version for layout, version in models if layout == estimate.layout}
-        registry = self._registries[str(estimate.layout)] if versions else None
-        kept = [row["version"] for row in registry.versions()] if registry else []
-        return {version: registry.load(version) for version in kept if registry and version in versions}
+        registry = self._registries[str(estimate.layout)]
+        existing = [row["version"] for row in registry.versions()] if versions else []
+        return {version: registry.load(version) for version in existing if version in versions}
 
     def _untrained(self, date: dt.date) -> str:
         site, cage = self.archive.site, self.archive.cage

@@ -60,6 +60,19 @@ def test_the_first_trial_is_the_preset_so_tuning_never_ends_worse(site):
     assert values[0] == best == 0
 
 
+def test_a_trial_that_lags_is_pruned_and_counts_towards_the_budget(site):
+    def objective(params, trial, run):
+        trial.report(abs(params["x"]), 0)
+        if trial.should_prune():
+            raise optuna.TrialPruned
+        return abs(params["x"])
+
+    with start_run(site, "cagecount-pruning", "pruned") as run:
+        best = Study(site, "pruned", {"x": Range(low=-1, high=1)}, {"x": 0.0}, 3).minimise(objective, run)
+    pruned = run.client.search_runs([run.experiment], "tags.pruned = 'True'")
+    assert (best.number, [each.info.status for each in pruned]) == (0, ["FINISHED"] * 2)
+
+
 def test_a_time_budget_still_runs_the_preset(site):
     assert tried(site, "hurried", 50, preset=3.0, seconds=1e-6) == ([3], 3)
 
