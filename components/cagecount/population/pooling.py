@@ -26,7 +26,7 @@ DOUBT = 1.25  # widens an interval of low confidence
 def read(recording: str, name: str, features: Features, estimator: Estimator) -> Reading:
     """One recording's estimate. Its weight is 1 if it is as long and as calm as the calibration's."""
     length = features["duration_s"] / max(estimator.duration_s, 1e-9)
-    if length < MIN_DURATION:
+    if round(length, 3) < MIN_DURATION:
         why = f"only {features['duration_s']:.0f} s are usable; record {estimator.duration_s:.0f} s"
         return Reading(recording=recording, name=name, dropped=why, fault="no_data")
     sway = math.exp(features["log_sway"] - estimator.log_sway) if estimator.log_sway is not None else math.nan
