@@ -13,10 +13,10 @@ BOX_COLOUR = (40, 200, 255)  # BGR
 BRIGHTNESS = 1.35
 
 
-def draw_boxes(grey: np.ndarray, xyxy: np.ndarray, colour: tuple[int, int, int] = BOX_COLOUR) -> np.ndarray:
-    picture = grey if grey.ndim == 3 else cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+def draw_boxes(grey: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
+    picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
     for left, top, right, bottom in xyxy[:, :4].round().astype(int).tolist():
-        cv2.rectangle(picture, (left - 1, top - 1), (right, bottom), colour)
+        cv2.rectangle(picture, (left - 1, top - 1), (right, bottom), BOX_COLOUR)
     return picture
 
 
@@ -53,6 +53,6 @@ def write_video(path: Path, frames: Iterable[np.ndarray], frames_per_s: float) -
             size, codec = picture.shape[1::-1], cv2.VideoWriter.fourcc(*"mp4v")
             if not (writer.isOpened() or writer.open(str(path.resolve()), codec, frames_per_s, size)):
                 raise CagecountError(f"{path} cannot be written. Choose another --out.")
-            writer.write(draw_boxes(picture, np.empty((0, 4))))
+            writer.write(picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR))
     finally:
         writer.release()
