@@ -1,7 +1,9 @@
 """A layout's model: a detector, and the estimator calibrated on exactly that detector's output."""
 
 import datetime as dt
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
@@ -53,8 +55,11 @@ class CageModel:
         differences = setting_differences(settings, self.card.settings)
         return f"the sonar's settings have changed: {', '.join(differences)}" if differences else None
 
-    def read(self, recording: str, name: str, scan: Scan) -> Reading:
-        sighted = self.card.conditions.sighted(scan)
+    def read(self, recording: str, name: str, settings: Settings, detect: Callable[[], Scan]) -> Reading:
+        """`detect` is called only if the model applies to these settings."""
+        if objection := self.objection(settings):
+            return refusal(recording, name, "needs_retraining", objection)
+        sighted = self.card.conditions.sighted(scan := detect())
         if len(sighted.times_s) <= pooling.MIN_DURATION * len(scan.times_s):
             return refusal(recording, name, "no_data", "the sonar saw nothing: it was dry, blocked or silent")
         if displacement := self.card.conditions.displacement(sighted):
@@ -66,10 +71,7 @@ class CageModel:
         readings = []
         for path in map(Path, paths):
             recording = open_recording(path)
-            if objection := self.objection(recording.settings):
-                readings.append(refusal(str(path), path.name, "needs_retraining", objection))
-            else:
-                readings.append(self.read(str(path), path.name, self.detector.scan(recording)))
+            readings.append(self.read(str(path), path.name, recording.settings, partial(self.detector.scan, recording)))
         return pooling.pool(readings, self.card.estimator)
 
 

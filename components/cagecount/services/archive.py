@@ -3,7 +3,7 @@
 import datetime as dt
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from filelock import BaseFileLock, FileLock
@@ -102,8 +102,11 @@ class Archive:
             raise CagecountError(f"Several recordings are called '{name}'. Give one's id instead: {choices}.")
         return found[0]
 
+    def path_of(self, stored: Stored) -> Path:
+        return self.store.path(f"recordings/{stored.id}{stored.suffix}")
+
     def open(self, stored: Stored) -> Recording:
-        return open_recording(self.store.path(f"recordings/{stored.id}{stored.suffix}"))
+        return open_recording(self.path_of(stored))
 
     def withdraw(self, stored: Stored) -> None:
         for key, successor in self._successors().items():

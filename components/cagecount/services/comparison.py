@@ -42,7 +42,7 @@ class DetectorStudy:
 
             def on_epoch(epoch: int, metrics: dict[str, float]) -> None:
                 epochs.append(epoch)
-                run.metrics({f"epoch_{key}": value for key, value in metrics.items()}, epoch)
+                run.epoch(epoch, metrics)
 
             run.params(
                 {

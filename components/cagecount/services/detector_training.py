@@ -106,7 +106,7 @@ class DetectorTraining:
         transfer(read_weights(trials / f"{study.name}-{best.number}"), network)
         run.params(spec.model_dump() | recipe.model_dump() | {"best_trial": best.number, "warm_start": bool(start)})
         for epoch, metrics in enumerate(best.user_attrs["curve"]):
-            run.metrics({f"epoch_{key}": value for key, value in metrics.items()}, epoch)
+            run.epoch(epoch, metrics)
         run.metrics({"map50_before_export": 100 - best.values[0]})
 
         shape = spec.input_shape(self.data.extent)
@@ -126,7 +126,7 @@ class DetectorTraining:
             def on_epoch(epoch: int, metrics: dict[str, float]) -> None:
                 advance()
                 curve.append(metrics)
-                run.metrics({f"epoch_{key}": value for key, value in metrics.items()}, epoch)
+                run.epoch(epoch, metrics)
                 if 3 * epoch >= recipe.epochs:  # earlier, a slow start says little
                     trial.report(100 - metrics["map50"], epoch)
                     if trial.should_prune():

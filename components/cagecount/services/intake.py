@@ -57,7 +57,7 @@ def clear(archive: Archive, intake: Intake) -> None:
     file = Path(intake.file)
     if intake.recording and time.time() - file.stat().st_mtime > SETTLED_S:
         stored = archive.read(f"recordings/{intake.recording}", Stored)
-        copy = archive.store.path(f"recordings/{stored.id}{stored.suffix}")
+        copy = archive.path_of(stored)
         if copy.is_file() and not copy.samefile(file) and _hash(copy) == _hash(file) == stored.id:
             file.unlink()
 

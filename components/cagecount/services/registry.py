@@ -84,7 +84,7 @@ class Registry:
     def promote(self, version: int | None = None) -> int:
         """Make a version, by default the challenger, the champion."""
         version = self.alias("challenger") if version is None else version
-        known = [row["version"] for row in self.versions()]
+        known = self.numbers()
         if version is None or version not in known:
             wanted = "challenger" if version is None else f"version {version}"
             raise CagecountError(f"{self.name} has no {wanted}. Its versions are: {known or 'none'}.")
@@ -99,9 +99,15 @@ class Registry:
         self._crown(earlier[-1], earlier[:-1])
         return earlier[-1]
 
+    def _found(self) -> list[Any]:
+        return self._client.search_model_versions(f"name = '{self.name}'", order_by=["version_number ASC"])
+
+    def numbers(self) -> list[int]:
+        return [int(found.version) for found in self._found()]
+
     def versions(self) -> list[dict[str, Any]]:
         roles, rows = {self.alias(alias): alias for alias in ("challenger", "champion")}, []
-        for found in self._client.search_model_versions(f"name = '{self.name}'", order_by=["version_number ASC"]):
+        for found in self._found():
             metrics = self._client.get_run(str(found.run_id)).data.metrics
             rows.append(
                 {
@@ -119,7 +125,7 @@ class Registry:
         """Those that still exist, oldest first."""
         registered = self._registered()
         earlier = json.loads(registered.tags.get("earlier_champions", "[]")) if registered else []
-        known = {row["version"] for row in self.versions()}
+        known = self.numbers()
         return [version for version in earlier if version in known]
 
     def _crown(self, version: int, earlier: list[int]) -> None:

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from operator import gt, lt
 from typing import TYPE_CHECKING
 
@@ -87,7 +88,7 @@ class Scorer:
         models = {each.model for each in before[-1:] + after[:1]} - {estimate.model}
         versions = {version for layout, version in models if layout == estimate.layout}
         registry = self._registries[str(estimate.layout)]
-        existing = [row["version"] for row in registry.versions()] if versions else []
+        existing = registry.numbers() if versions else []
         return {version: registry.load(version) for version in existing if version in versions}
 
     def _untrained(self, date: dt.date) -> str:
@@ -99,14 +100,12 @@ class Scorer:
         return f"the layout of {since} has no model yet: {', '.join(now[1].differences(before[1])) or 'it is new'}"
 
     def read(self, model: "CageModel", stored: Stored) -> Reading:
-        if objection := model.objection(stored.settings):
-            return Reading(recording=stored.id, name=stored.name, fault="needs_retraining", dropped=objection)
-        return model.read(stored.id, stored.name, self.archive.scan(stored, model.detector))
+        return model.read(stored.id, stored.name, stored.settings, partial(self.archive.scan, stored, model.detector))
 
     def pool(self, model: "CageModel", date: dt.date, readings: Sequence[Reading]) -> Pooled:
         from cagecount.population.pooling import pool
 
         site = self.archive.site
-        diaries = {cage: Archive(site, cage).diary() for cage, _ in model.card.calibrated_on if cage in site.cages}
+        diaries = {cage: Archive(site, cage).diary() for cage in dict(model.card.calibrated_on) if cage in site.cages}
         calibrated = [(diaries[cage], day) for cage, day in model.card.calibrated_on if cage in diaries]
         return pool(readings, model.card.estimator, growth(self.archive.diary(), date, calibrated))

@@ -89,6 +89,9 @@ class Run:
         for key, value in metrics.items():
             self.client.log_metric(self.id, key, value, step=step)
 
+    def epoch(self, epoch: int, metrics: Mapping[str, float]) -> None:
+        self.metrics({f"epoch_{key}": value for key, value in metrics.items()}, epoch)
+
     def tags(self, tags: Mapping[str, Any]) -> None:
         for key, value in tags.items():
             self.client.set_tag(self.id, key, value)
