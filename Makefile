@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint bench-speed bench-accuracy bench-compare lock
+.PHONY: install demo up down test test-services lint bench-speed bench-accuracy bench-compare lock
 
 install: $(INSTALLED)
 
@@ -15,6 +15,22 @@ $(INSTALLED): requirements.lock pyproject.toml
 demo: install
 	$(BIN)/cagecount demo
 
+# Label Studio's pins clash with ours, so it has its own environment.
+.tools/installed: infra/programs.txt infra/label-studio.txt
+	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/programs --channel conda-forge --file infra/programs.txt
+	$(PYTHON) -m venv .tools/label-studio
+	.tools/label-studio/bin/pip install --quiet --requirement infra/label-studio.txt
+	touch $@
+
+up: install .tools/installed
+	@$(BIN)/python -m infra.stack up
+
+down: install
+	@$(BIN)/python -m infra.stack down
+
+test-services: install .tools/installed
+	$(BIN)/pytest tests/services
+
 test: install
 	$(BIN)/pytest
 
@@ -24,13 +40,16 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench-speed: install
+bench-speed: install .tools/installed
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.night
+	$(BIN)/python -m benchmarks.large_farm
 	$(BIN)/python -m benchmarks.commands
 
 bench-accuracy: install
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.rendered
+	$(BIN)/python -m benchmarks.open_problems
 
 bench-compare: install
 	$(BIN)/python -m benchmarks.compare

@@ -4,6 +4,9 @@ timezone: Asia/Shanghai
 # day_starts_at: "12:00"        # if you record overnight, turn the date at noon to keep nights whole
 # notify: ["${FARM_SLACK_URL}"] # Apprise addresses for alerts; ${NAME} comes from the environment
 
+# store: s3://farm/store        # servers are optional: see docs/deployment.md
+# label_studio_url: http://127.0.0.1:8080
+
 cages:
   raft-1:
     inbox: inbox/raft-1         # where the sonar's computer drops recordings

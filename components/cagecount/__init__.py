@@ -12,6 +12,8 @@ os.environ.update(
     YOLO_AUTOINSTALL="false",
     YOLO_OFFLINE="true",
 )
+# Without keys, boto3 would ask the address at which EC2 hands them out.
+os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
 # A damaged video gets one error of ours instead of pages from the decoder.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")

@@ -25,6 +25,10 @@ class ServiceError(CagecountError):
     """A server cannot be reached."""
 
 
+class DamagedError(CagecountError):
+    """An object in the store is not as it was written."""
+
+
 class NewerFormatError(CagecountError):
     """A later release wrote something that this one cannot read."""
 

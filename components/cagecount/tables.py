@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -72,8 +73,17 @@ class Row:
         return int(value)
 
 
-def read_table(path: Path, *forms: Sequence[str]) -> tuple[Sequence[str], list[Row]]:
-    """The first of the forms whose columns a header has, and the filled rows under that header."""
+def read_text(path: Path) -> str:
+    return str(charset_normalizer.from_path(path).best() or "")
+
+
+def read_table(
+    path: Path, *forms: Sequence[str], headless: Sequence[str] = (), required: bool = True
+) -> tuple[Sequence[str], list[Row]]:
+    """The first of the forms whose columns a header has, and the filled rows under that header.
+
+    A table in the `headless` form may begin with its first row, if that ends in a number.
+    """
     if not path.is_file():
         raise TableError(f"{path} is not a file. Check the path.")
     if path.stat().st_size > MAX_BYTES:
@@ -85,10 +95,14 @@ def read_table(path: Path, *forms: Sequence[str]) -> tuple[Sequence[str], list[R
                 for form in forms:
                     if set(map(_column, form)) <= set(header):
                         return form, _rows(path, header, grid, line)
+                if line == 1 and headless and len(cells) == len(headless) and cells[-1].strip().isdecimal():
+                    return headless, _rows(path, list(map(_column, headless)), chain([cells], grid), 0)
                 if line == HEADER_SEARCH_ROWS:
                     break
     except (BadZipFile, KeyError, csv.Error) as error:
         raise TableError(f"{path.name} cannot be read as a table. Save it as CSV or xlsx.") from error
+    if not required:
+        return (), []
     wanted = " or ".join(f"`{','.join(form)}`" for form in forms)
     raise TableError(f"{path.name} has no header row with the columns {wanted}. Add one.")
 
@@ -101,7 +115,7 @@ def _grids(path: Path) -> Iterator[Iterator[list[str]]]:
         for sheet in load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True):
             yield ([_cell_text(cell) for cell in row] for row in sheet.values)
     else:
-        text = str(charset_normalizer.from_path(path).best() or "")
+        text = read_text(path)
         for separator in ",;\t|":
             yield csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 

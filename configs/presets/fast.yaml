@@ -5,6 +5,8 @@ network:
   max_channels: 512
   box_bins: 4        # a fish spans a few cells, so four distance bins do the work of sixteen
   long_side_px: 288  # about one pixel a beam at mid range
+  slim: true
+  motion: true
 recipe:
   optimiser: AdamW
   learning_rate: 0.008
@@ -13,5 +15,7 @@ recipe:
   batch: 8
   epochs: 60
   patience: 30
+  gain: 0.3
+  transplants: 12
 estimator: auto
-frames_per_s: 3
+frames_per_s: 1

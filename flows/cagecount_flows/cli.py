@@ -28,6 +28,10 @@ def _path(text: str) -> Path:
     return Path(text).absolute()
 
 
+def _place(text: str) -> str:
+    return text if "://" in text else str(_path(text))
+
+
 def arg(name: str, about: str, type: Callable[[str], Any] | None = None, **options: Any) -> Argument:
     shown = f" (default: {options['default']})" if "default" in options else ""
     return name, {"help": about + shown, **({"type": type} if type else {}), **options}
@@ -41,6 +45,7 @@ RECORDING = arg("file", "an .aris, MP4 or AVI file", _path)
 # The words of each command, what it does, its function and its arguments.
 COMMANDS: list[tuple[str, str, Callable[..., Any], list[Argument]]] = [
     ("init", "write a commented site file", commands.init, [arg("folder", "the site's folder", _path, nargs="?")]),
+    ("doctor", "check the site, each service and each cage's model", commands.doctor, []),
     ("demo", "run the whole loop on a simulated farm", commands.demo, [
         arg("folder", "a new folder, or an earlier demo's", _path, nargs="?", default="demo"),
     ]),
@@ -67,7 +72,7 @@ COMMANDS: list[tuple[str, str, Callable[..., Any], list[Argument]]] = [
     ]),
     ("ingest", "take recordings into the store", commands.ingest, [
         ANY_CAGE,
-        arg("paths", "files or folders; the inbox unless given", _path, nargs="*"),
+        arg("paths", "files, folders or s3:// prefixes; the inbox unless given", _place, nargs="*"),
         arg("--known-count", "the fish that the cage held in these recordings", _number(int, 0)),
     ]),
     ("counts import", "known counts from a file", commands.flow("ingest", "import_counts"), [CAGE, TABLE]),
@@ -76,7 +81,16 @@ COMMANDS: list[tuple[str, str, Callable[..., Any], list[Argument]]] = [
         TABLE,
         arg("--replace", "the file is the whole diary: forget every earlier import", action="store_true"),
     ]),
-    ("label import", "boxes from a file", commands.flow("ingest", "import_labels"), [CAGE, TABLE]),
+    ("label push", "frames to Label Studio", commands.flow("label", "push_frames"), [
+        CAGE,
+        arg("--frames", "how many", _number(int, 1, 5000), default=100),
+    ]),
+    ("label pull", "labels from Label Studio", commands.flow("label", "pull_labels"), [CAGE]),
+    ("label import", "labels from files", commands.flow("label", "import_labels"), [
+        CAGE,
+        arg("file", "a file, folder or zip of Label Studio JSON, COCO, YOLO, VOC or CSV", _path),
+        arg("--classes", "those that are fish; unless given, the only one, or the one called fish", nargs="+"),
+    ]),
     ("withdraw", "take a recording out of use", commands.flow("ingest", "withdraw"), [
         CAGE,
         arg("recording", "its file name, or the start of its id"),
@@ -113,6 +127,10 @@ COMMANDS: list[tuple[str, str, Callable[..., Any], list[Argument]]] = [
     ("report", "write the site's HTML report", commands.report, [
         arg("--out", "report.html in the site unless given", _path),
     ]),
+    ("store move", "copy the store elsewhere, and use it there", commands.flow("ingest", "move_store"), [
+        arg("to", "an empty folder, or s3://BUCKET/PREFIX", _place),
+    ]),
+    ("worker", "run the trainings of the site's training_pool on this machine", commands.worker, []),
     ("serve", "run the schedules and the Prefect and MLflow UIs", commands.serve, [
         arg("--prefect-port", "on 127.0.0.1", _number(int, 1, 65535), default=4200),
         arg("--mlflow-port", "on 127.0.0.1", _number(int, 1, 65535), default=5000),

@@ -4,7 +4,7 @@ import datetime as dt
 import importlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from cagecount.errors import CagecountError
 
@@ -18,10 +18,11 @@ class Result(NamedTuple):
 def flow(module: str, name: str) -> Callable[..., Result]:
     def run(site: Path, **options: Any) -> Result:
         from cagecount.site import load_site
-        from cagecount_flows.runtime import configure_prefect
+        from cagecount_flows.runtime import configure_prefect, greet_services
 
         settings = load_site(site)
         settings.cage_names(options.get("cage"))
+        greet_services(settings, name)
         configure_prefect(settings)
         return Result(getattr(importlib.import_module(f"cagecount_flows.{module}"), name)(settings.folder, **options))
 
@@ -33,6 +34,14 @@ def init(site: Path, folder: Path | None) -> Result:
 
     path = init_site(folder or site)
     return Result({"site_file": str(path)}, f"Wrote {path}. Describe your cages in it, then run `cagecount ingest`.")
+
+
+def doctor(site: Path) -> Result:
+    from cagecount.site import load_site
+    from cagecount_flows.doctor import examine
+
+    rows = examine(load_site(site))
+    return Result(rows, failed=any(row["status"] == "failed" for row in rows))
 
 
 def demo(site: Path, folder: Path) -> Result:
@@ -74,7 +83,8 @@ def inspect(site: Path, file: Path) -> Result:
 
 
 def render(site: Path, file: Path, out: Path, frames: list[int] | None, cage: str | None) -> Result:
-    from cagecount.progress import track
+    from cagecount.labels.rendered import frame_name
+    from cagecount.progress import bar, track
     from cagecount.report import overlay
     from cagecount.sonar import open_recording
 
@@ -94,13 +104,14 @@ def render(site: Path, file: Path, out: Path, frames: list[int] | None, cage: st
 
         if not (champion := current_registry(load_site(site), cage).champion):
             raise CagecountError(f"{cage} has no model yet. Run `cagecount train`, or leave out --cage.")
-        boxes = champion.model.detector.scan(recording, track(chosen, "Detecting")).boxes.by_frame()
+        with bar("Detecting", len(chosen)) as advance:
+            boxes = champion.model.detector.scan(recording, chosen, advance=advance).boxes.by_frame()
     pictures = overlay.pictures(recording, track(chosen, "Drawing"), boxes)
     if suffix == ".mp4":
         overlay.write_video(out, (picture for _, picture in pictures), 1 / (recording.interval_s or 1))
     else:
         for frame, picture in pictures:
-            overlay.write_png(out if suffix == ".png" else out / f"{file.stem}_{frame:06}.png", picture)
+            overlay.write_png(out if suffix == ".png" else out / frame_name(file.stem, frame), picture)
     detections = None if boxes is None else sum(map(len, boxes.values()))
     return Result({"out": str(out), "frames": len(chosen), "detections": detections})
 
@@ -126,9 +137,10 @@ def estimate(site: Path, **options: Any) -> Result:
 def history(site: Path, cage: str | None, csv: Path | None) -> Result:
     from cagecount.report.spreadsheet import write_csv
     from cagecount.services.archive import Archive
+    from cagecount.services.store import open_store
     from cagecount.site import load_site
 
-    settings = load_site(site)
+    open_store(settings := load_site(site)).greet()
     rows = [row for name in settings.cage_names(cage) for row in Archive(settings, name).history()]
     if csv:
         write_csv(csv, rows)
@@ -158,3 +170,10 @@ def serve(site: Path, prefect_port: int, mlflow_port: int) -> Result:
 
     run_servers(load_site(site), prefect_port, mlflow_port)
     return Result({"stopped": True}, "Stopped.")
+
+
+def worker(site: Path) -> NoReturn:
+    from cagecount.site import load_site
+    from cagecount_flows.servers import run_worker
+
+    run_worker(load_site(site))

@@ -35,7 +35,7 @@ def run_demo(folder: Path) -> Result:
         log.info("%s: simulating and ingesting 14 recordings at %d and %d fish", cage, *levels)
         made = _record(folder, cage, list(campaign(levels, 7, 2, first_night, seed)))
         commands.flow("ingest", "import_counts")(folder, cage=cage, file=made / "counts.csv")
-        commands.flow("ingest", "import_labels")(folder, cage=cage, file=made / "labels.csv")
+        commands.flow("label", "import_labels")(folder, cage=cage, file=made / "labels.csv")
     if not (outcome := commands.flow("train", "train")(folder, cage="raft-1").data)["promoted"]:
         raise CagecountError(outcome["decision"])
 

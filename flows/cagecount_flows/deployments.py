@@ -1,17 +1,22 @@
 """A site's deployments: a nightly run for each cage, and retraining."""
 
+from contextlib import suppress
 from typing import Any
 
 from prefect import Flow, get_client, serve
+from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.deployments.runner import RunnerDeployment
 from prefect.events import DeploymentEventTrigger
+from prefect.exceptions import ObjectAlreadyExists
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
+from prefect.workers.process import ProcessWorker
 
 from cagecount.errors import SiteError
 from cagecount.presets import presets
 from cagecount.services.store import key_part
 from cagecount.site import Site
+from cagecount.site.file import WORKERS_SITE
 from cagecount_flows.estimate import LAYOUT_CHANGED
 from cagecount_flows.nightly import nightly
 from cagecount_flows.train import train
@@ -40,7 +45,13 @@ def deployments(site: Site) -> list[RunnerDeployment]:
         scheduled.append(deployment(nightly, key_part(name), {"cage": name}, schedule=schedule))
 
     on_change = DeploymentEventTrigger(expect={LAYOUT_CHANGED}, parameters={"cage": "{{ event.payload.cage }}"})
-    retrain = deployment(train, "retrain", {}, triggers=[on_change] if site.retrain_automatically else [])
+    retrain = deployment(
+        train,
+        "retrain",
+        {"site": WORKERS_SITE} if site.training_pool else {},
+        triggers=[on_change] if site.retrain_automatically else [],
+        work_pool_name=site.training_pool,
+    )
     form = retrain._parameter_openapi_schema.properties  # so that the UI offers drop-down lists
     form["cage"]["enum"], form["preset"]["enum"] = list(site.cages), list(presets(site.folder))
     return [*scheduled, retrain]
@@ -53,4 +64,13 @@ def serve_deployments(site: Site, wanted: list[RunnerDeployment]) -> None:
         for old in client.read_deployments():
             if old.parameters.get("site") == str(site.folder) and old.name not in names:
                 client.delete_deployment(old.id)  # of a cage that has left the site file
-    serve(*wanted, pause_on_shutdown=False, print_starting_message=False, limit=RUNS_AT_ONCE)
+        if site.training_pool:
+            with suppress(ObjectAlreadyExists):
+                template = ProcessWorker.get_default_base_job_template()
+                client.create_work_pool(
+                    WorkPoolCreate(name=site.training_pool, type="process", base_job_template=template)
+                )
+    for pooled in (deployment for deployment in wanted if deployment.work_pool_name):
+        pooled.apply()
+    own = [deployment for deployment in wanted if not deployment.work_pool_name]
+    serve(*own, pause_on_shutdown=False, print_starting_message=False, limit=RUNS_AT_ONCE)

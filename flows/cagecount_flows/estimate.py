@@ -16,12 +16,13 @@ from cagecount.population.estimate import Estimate, Pooled, Reading
 from cagecount.population.trend import follow
 from cagecount.progress import track
 from cagecount.services import notify
-from cagecount.services.addresses import redact
+from cagecount.services.addresses import first_line
 from cagecount.services.archive import Archive
 from cagecount.services.records import Stored
-from cagecount.services.scoring import Scorer, pending
-from cagecount.services.store import key_part
+from cagecount.services.scoring import Scorer, is_settled, pending, settle
+from cagecount.services.store import key_part, open_store
 from cagecount.site import load_site
+from cagecount_flows.cluster import spread_of
 from cagecount_flows.tasks import step
 
 if TYPE_CHECKING:
@@ -37,12 +38,20 @@ read_recording = step("score recording", Scorer.read)
 def estimate(site: Path, cage: str | None = None, rescore_from: dt.date | None = None) -> list[dict[str, Any]]:
     """Score every pending date and raise its alerts. Returns the new or revised estimates."""
     settings, rows, broken = load_site(site), [], []
+    try:
+        open_store(settings).greet()
+    except CagecountError as error:
+        notify.tell_of_failure(settings, cage or "every cage", first_line(error))
+        raise
     for name in settings.cage_names(cage):
         archive = Archive(settings, name)
         try:
+            if not rescore_from and is_settled(archive):
+                continue
             with archive.lock():
                 scored = _score_cage(archive, rescore_from)
                 _alert(archive, scored)
+                settle(archive)
             dates = {each.date.isoformat() for each in scored}
             rows += [row for row in archive.history() if row["date"] in dates] if dates else []
         except (CagecountError, OSError) as error:  # the store's, so there is nowhere to record it
@@ -59,11 +68,23 @@ def estimate(site: Path, cage: str | None = None, rescore_from: dt.date | None =
 def _score_cage(archive: Archive, rescore_from: dt.date | None) -> list[Estimate]:
     scorer, scored = Scorer(archive), []
     latest = {each.date: each for each in archive.estimates()}
-    for date, recordings in track(pending(archive, rescore_from).items(), f"Scoring {archive.cage}"):
+    _detect_on_workers(scorer, dates := pending(archive, rescore_from))
+    for date, recordings in track(dates.items(), f"Scoring {archive.cage}"):
         if (result := _score_date(scorer, date, recordings)) != latest.get(date):
             archive.add_estimate(result)
             scored.append(result)
     return scored
+
+
+def _detect_on_workers(scorer: Scorer, dates: dict[dt.date, list[Stored]]) -> None:
+    """They leave their detections in the store. Whatever they do not is then detected here."""
+    if spread := spread_of(scorer.archive.site):
+        try:
+            errors = spread("detect", jobs) if (jobs := scorer.jobs(dates)) else []
+        except Exception as error:  # the night's number matters more than where it is computed
+            errors = [error]
+        for message in dict.fromkeys(map(first_line, errors)):
+            log.warning("%s Scoring on this machine instead.", message)
 
 
 def _score_date(scorer: Scorer, date: dt.date, recordings: list[Stored]) -> Estimate:
@@ -90,8 +111,7 @@ def _reading(scorer: Scorer, model: "CageModel", stored: Stored) -> Reading:
 
 
 def _why(error: Exception) -> str:
-    first_line = redact(str(error)).strip().partition("\n")[0][:300]
-    return first_line if isinstance(error, CagecountError) else f"{type(error).__name__}: {first_line}"
+    return first_line(error) if isinstance(error, CagecountError) else f"{type(error).__name__}: {first_line(error)}"
 
 
 def _alert(archive: Archive, scored: list[Estimate]) -> None:

@@ -6,17 +6,16 @@ from typing import Any
 from prefect import flow
 
 from cagecount.errors import CagecountError
-from cagecount.labels.box_csv import read_boxes
 from cagecount.labels.known_counts import KnownCount, read_counts
 from cagecount.population.diary import read_events
 from cagecount.progress import track
-from cagecount.services import intake
+from cagecount.services import intake, moving
 from cagecount.services.archive import Archive
 from cagecount.services.intake import Intake
-from cagecount.services.records import Stored
+from cagecount.services.label_import import named_in
+from cagecount.services.sources import find_sources
+from cagecount.services.store import is_s3
 from cagecount.site import load_site
-from cagecount.sonar import Recording
-from cagecount.tables import Row
 from cagecount_flows.tasks import step
 
 take_in = step("ingest recording", intake.take_in)
@@ -24,9 +23,9 @@ take_in = step("ingest recording", intake.take_in)
 
 @flow
 def ingest(
-    site: Path, cage: str | None = None, paths: list[Path] | None = None, known_count: int | None = None
+    site: Path, cage: str | None = None, paths: list[str | Path] | None = None, known_count: int | None = None
 ) -> list[Intake]:
-    """Files or folders, or else each cage's inbox, into the store. A bad file stops no other."""
+    """Files, folders or S3 prefixes, or else each cage's inbox, into the store. A bad file stops no other."""
     settings, results = load_site(site), []
     if cage is None and (paths or known_count is not None):
         raise CagecountError("Paths and a known count need a cage. Name it: `cagecount ingest CAGE PATH`.")
@@ -35,9 +34,9 @@ def ingest(
         if not (paths or inbox) and cage:
             raise CagecountError(f"{cage} has no inbox. Name files to ingest, or set `inbox` in site.yaml.")
         with archive.lock():
-            sources = paths or ([settings.folder / inbox] if inbox else [])
-            files = track(intake.find_files(sources), f"Ingesting into {name}")
-            taken = [intake.remembered(archive, file) or take_in(archive, file) for file in files]
+            places = paths or ([inbox if is_s3(inbox) else settings.folder / inbox] if inbox else [])
+            known = intake.remembered(archive, sources := find_sources(settings, places))
+            taken = [known.get(each) or take_in(archive, each) for each in track(sources, f"Ingesting into {name}")]
             # An inbox keeps earlier nights' files, which a count given today does not describe.
             counted = [each for each in taken if each.recording and (paths or each.status == "ingested")]
             if known_count is not None and not counted and all(each.recording for each in taken):
@@ -45,8 +44,9 @@ def ingest(
             if known_count is not None and counted:
                 archive.add_counts([KnownCount(recording=each.recording, count=known_count) for each in counted])
             if settings.cages[name].clear_inbox and not paths:
-                for each in taken:
-                    intake.clear(archive, each)
+                for source, each in zip(sources, taken, strict=True):
+                    if isinstance(source, Path):
+                        intake.clear(archive, source, each)
         results += taken
     return results
 
@@ -56,23 +56,9 @@ def import_counts(site: Path, cage: str, file: Path) -> dict[str, Any]:
     archive = Archive(load_site(site), cage)
     with archive.lock():
         recordings = archive.nameable()
-        counts = read_counts(file, lambda row: _named(archive, row, recordings).id, archive.site.day_starts_at)
+        counts = read_counts(file, lambda row: named_in(archive, row, recordings).id, archive.site.day_starts_at)
         archive.add_counts(counts)
         return {"cage": cage, "rows": len(counts), "recordings_with_known_count": len(archive.known_counts())}
-
-
-@flow
-def import_labels(site: Path, cage: str, file: Path) -> dict[str, Any]:
-    archive = Archive(load_site(site), cage)
-    with archive.lock():
-        recordings = archive.nameable()
-
-        def find(row: Row) -> tuple[str, Recording]:
-            return (stored := _named(archive, row, recordings)).id, archive.open(stored)
-
-        archive.add_labels(labels := read_boxes(file, find))
-    frames, boxes = (sum(len(getattr(each, part)) for each in labels.values()) for part in ("frames", "xyxy"))
-    return {"cage": cage, "recordings": len(labels), "frames": frames, "boxes": boxes}
 
 
 @flow
@@ -96,8 +82,7 @@ def withdraw(site: Path, cage: str, recording: str, count_only: bool = False) ->
     return {"cage": cage, "recording": stored.name, "withdrawn": "known count" if count_only else "recording"}
 
 
-def _named(archive: Archive, row: Row, recordings: list[Stored]) -> Stored:
-    try:
-        return archive.find(row.text("recording"), recordings)
-    except CagecountError as error:
-        raise row.error(str(error)) from error
+@flow
+def move_store(site: Path, to: str) -> dict[str, Any]:
+    """Copy the store to another folder or bucket, and point site.yaml there."""
+    return {"objects": moving.move_store(load_site(site), to), "store": to}

@@ -4,7 +4,8 @@ import os
 
 from filelock import FileLock, Timeout
 
-from cagecount.services.addresses import expand, reaching
+from cagecount.services.addresses import Server, expand
+from cagecount.services.store import open_store
 from cagecount.site import Site
 
 
@@ -26,6 +27,24 @@ def remote_url(site: Site) -> str | None:
     return expand(site.prefect_url) or os.environ.get("PREFECT_API_URL")
 
 
+def greet_services(site: Site, flow: str) -> None:
+    """Before Prefect's slow start, so that a dead server is known soon. An estimate tells the farm of it instead."""
+    if flow != "estimate":
+        open_store(site).greet()
+    if flow in ("push_frames", "pull_labels"):
+        from cagecount.services.labelling import connect_studio
+
+        connect_studio(site)
+    if flow in ("push_frames", "train", "compare", "promote", "rollback"):
+        from cagecount.services.tracking import connect
+
+        connect(site)
+    if flow == "train" and site.optuna_url:
+        from cagecount.services.tuning import connect_optuna
+
+        connect_optuna(site)
+
+
 def configure_prefect(site: Site, starting: str | None = None) -> None:
     """Use the site's server, or the one that `serve` is starting, and otherwise an embedded one."""
     remote = remote_url(site)
@@ -43,5 +62,8 @@ def configure_prefect(site: Site, starting: str | None = None) -> None:
     if remote:
         from prefect import get_client
 
-        with reaching("Prefect", remote, "`prefect_url`"), get_client(sync_client=True) as client:
-            client.hello()
+        def greet() -> None:
+            with get_client(sync_client=True) as client:
+                client.read_flow_runs(limit=1)  # unlike its greeting, this needs the password
+
+        Server("Prefect", remote, "`prefect_url` and any `PREFECT_API_AUTH_STRING`").greet(greet)

@@ -10,13 +10,14 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPConnection
+from typing import NoReturn
 
 from filelock import Timeout
 
-from cagecount.errors import CagecountError
+from cagecount.errors import CagecountError, SiteError
 from cagecount.services import tracking
 from cagecount.site import Site
-from cagecount_flows.runtime import configure_prefect, remote_url, serve_lock
+from cagecount_flows.runtime import configure_prefect, remote_url, serve_lock, served_url
 
 HOST = "127.0.0.1"
 START_S = 180
@@ -64,6 +65,16 @@ def run_servers(site: Site, prefect_port: int, mlflow_port: int) -> None:
             log.info("MLflow UI: http://%s:%d", HOST, mlflow_port)
         log.info("Serving %s. Stop with Ctrl-C.", ", ".join(deployment.full_name for deployment in wanted))
         serve_deployments(site, wanted)
+
+
+def run_worker(site: Site) -> NoReturn:
+    """Becomes Prefect's own worker, pointed at this machine's copy of the site."""
+    if not (site.training_pool and (remote_url(site) or served_url(site))):
+        raise SiteError("A worker needs `training_pool` in site.yaml, and `prefect_url` or a running `serve`.")
+    configure_prefect(site)
+    options = ["--pool", site.training_pool, "--type", "process", "--limit", "1", "--install-policy", "never"]
+    command = [sys.executable, "-m", "prefect", "worker", "start", *options]
+    os.execve(sys.executable, command, os.environ | {"CAGECOUNT_SITE": str(site.folder)})
 
 
 @contextmanager

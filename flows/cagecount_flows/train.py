@@ -9,8 +9,10 @@ from prefect import flow
 from prefect.artifacts import create_table_artifact
 from pydantic import Field
 
-from cagecount.site import load_site
+from cagecount.site import Site, load_site
+from cagecount_flows.cluster import spread_of
 from cagecount_flows.estimate import estimate
+from cagecount_flows.label import pull_labels
 from cagecount_flows.tasks import step
 
 log = logging.getLogger("cagecount")
@@ -47,12 +49,17 @@ def train(
     settings = load_site(site)
     options = Options(preset=preset, trials=trials, minutes=minutes, weights=weights, from_scratch=from_scratch)
     name = current_registry(settings, cage).name
+    _pull_first(settings, cage)
+    # Several machines cannot share a study in SQLite.
+    spread = spread_of(settings) if trials > 1 and settings.optuna_url else None
     with training_lock(settings, name), tempfile.TemporaryDirectory() as folder:
         plan = DetectorTraining(data := Dataset(settings, cage), options)
         with start_run(settings, name, f"train {cage}") as run:
             retraining.describe(plan, run)
             log.info("Training the detector on labels from %d recordings", len(plan.training))
-            detector = step("train detector", DetectorTraining.run)(plan, run, Path(folder))
+            # Within a task of its own, Prefect would send that task's arguments to the workers.
+            train_detector = DetectorTraining.run if spread else step("train detector", DetectorTraining.run)
+            detector = train_detector(plan, run, Path(folder), spread)
             log.info("Calibrating on %d recordings", len(data.known) - len(plan.held_out))
             model = step("calibrate estimator", retraining.calibrate)(plan, detector, run)
             outcome = step("register and judge", retraining.register)(data, model, run)
@@ -64,6 +71,20 @@ def train(
         if any(each.status == "needs_retraining" and each.layout == data.registry.layout for each in past):
             estimates += estimate(site, other)
     return outcome.model_dump() | {"estimates": estimates}
+
+
+def _pull_first(site: Site, cage: str) -> None:
+    """For each cage of the layout that has a project in Label Studio."""
+    from cagecount.services import labelling
+    from cagecount.services.archive import Archive
+
+    sharing = [each for each in site.cages if site.layout_on(each, site.today()) == site.current_layout(cage)]
+    for each in sharing if labelling.studio_address(site) else ():
+        if project := labelling.project_of(Archive(site, each)):
+            if labelling.connect_studio(site).exists(project):
+                log.info("Pulled %d labelled frames of %s", pull_labels(site.folder, each)["frames"], each)
+            else:
+                log.warning("Label Studio no longer has %s's project. Its pulled labels stay in use.", each)
 
 
 @flow
@@ -90,7 +111,9 @@ def compare(
         columns = dict.fromkeys(key for row in rows for key in row)
         table = {key: [row.get(key) for row in rows] for key in columns}
         run.client.log_table(run.id, table, "comparison.json")
-    if not data.rival:
-        log.warning("The estimators were left out: they need a champion's detections. Run `cagecount train`.")
+    if not data.rival or data.prior:
+        log.warning(
+            "The estimators were left out: they need a champion's detections at three levels. Run `cagecount train`."
+        )
     create_table_artifact(table, key="comparison", description="The paper's study")
     return rows

@@ -86,7 +86,7 @@ def test_one_plain_date_settles_the_order_of_the_others(file):
 def test_a_period_of_dates_follows_the_sites_day(file):
     [known] = counts(file("from,to,count\n2026-03-01,2026-03-01,20"), time(12))
     starts = datetime(2026, 3, 1, 3), datetime(2026, 3, 1, 22), datetime(2026, 3, 2, 3), datetime(2026, 3, 2, 22)
-    assert [known.covers("", start) for start in starts] == [False, True, True, False]
+    assert [known.period[0] <= start <= known.period[1] for start in starts] == [False, True, True, False]
 
 
 @given(

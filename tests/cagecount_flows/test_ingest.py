@@ -10,7 +10,9 @@ from tests.support import START, short_recording
 
 
 def snapshot(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+    return {
+        path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file() and ".locks" not in path.parts
+    }
 
 
 def test_embedded_prefect_needs_no_server_and_prints_one_json_document(tmp_path, own_prefect_env):

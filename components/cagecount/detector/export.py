@@ -3,7 +3,6 @@
 import warnings
 from pathlib import Path
 
-import openvino as ov
 import torch
 from safetensors.torch import load_file, save
 
@@ -12,15 +11,17 @@ from cagecount.detector.network import Yolo
 from cagecount.detector.spec import DetectorSpec
 
 
-def save_weights(network: Yolo, path: Path) -> None:
-    path.write_bytes(save({name: tensor.contiguous() for name, tensor in network.layers.state_dict().items()}))
+def weights_of(network: Yolo) -> bytes:
+    return save({name: tensor.contiguous() for name, tensor in network.layers.state_dict().items()})
 
 
 def save_detector(network: Yolo, spec: DetectorSpec, folder: Path) -> None:
+    import openvino as ov  # a GPU host needs none to train and to score
+
     folder.mkdir(parents=True, exist_ok=True)
-    save_weights(network, folder / WEIGHTS)
+    (folder / WEIGHTS).write_bytes(weights_of(network))
     spec.save(folder)
-    example = torch.zeros(1, *spec.shape, dtype=torch.uint8)
+    example = torch.zeros(1, *spec.shape, *[3] * spec.network.motion, dtype=torch.uint8)
     with warnings.catch_warnings(action="ignore"):  # the tracer's, about shapes that are fixed anyway
         graph = ov.convert_model(network.predictor().cpu(), example_input=example, input=list(example.shape))
     ov.save_model(graph, folder / GRAPH, compress_to_fp16=False)

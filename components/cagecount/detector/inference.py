@@ -2,19 +2,18 @@
 
 import hashlib
 import shutil
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import openvino as ov
 
 from cagecount.detector.decode import decode
 from cagecount.detector.sizing import fish_size_px
 from cagecount.detector.spec import SPEC_FILE, DetectorSpec, Thresholds
 from cagecount.labels import Boxes, Scan
 from cagecount.sonar import Canvas, Recording
+from cagecount.sonar.motion import draw_for_detector, still
 from cagecount.sonar.quality import coarse, net_view, visibility
 
 WEIGHTS, GRAPH = "weights.safetensors", "openvino.xml"
@@ -22,32 +21,6 @@ VIEWS = 200  # frames, spread over a recording, in which the net is found and th
 
 Outputs = Iterator[tuple[np.ndarray, np.ndarray]]
 Engine = Callable[[Iterable[np.ndarray]], Outputs]
-
-
-class OpenVinoEngine:
-    """Keeps every core busy with a frame of its own while the next ones are read."""
-
-    def __init__(self, folder: Path) -> None:
-        self._model = ov.Core().compile_model(folder / GRAPH, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
-        self._depth = 2 * self._model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
-
-    def __call__(self, images: Iterable[np.ndarray]) -> Outputs:
-        """Each image's outputs, in order. They are valid until the next are asked for."""
-        running: deque[ov.InferRequest] = deque()
-        for image in images:
-            if len(running) < self._depth:
-                request = self._model.create_infer_request()
-            else:
-                request = running.popleft()
-                yield self._outputs(request)
-            request.start_async(image[None])
-            running.append(request)
-        yield from map(self._outputs, running)
-
-    @staticmethod
-    def _outputs(request: ov.InferRequest) -> tuple[np.ndarray, np.ndarray]:
-        request.wait()
-        return request.get_output_tensor(0).data[0], request.get_output_tensor(1).data[0]
 
 
 class Detector:
@@ -74,10 +47,16 @@ class Detector:
 
             if torch.cuda.is_available():
                 return TorchEngine(self.folder, "cuda", torch.float16)
+        from cagecount.detector.openvino_engine import OpenVinoEngine
+
         return OpenVinoEngine(self.folder)
 
     def scan(
-        self, recording: Recording, frames: Iterable[int] | None = None, thresholds: Thresholds | None = None
+        self,
+        recording: Recording,
+        frames: Iterable[int] | None = None,
+        thresholds: Thresholds | None = None,
+        advance: Callable[[], None] = lambda: None,
     ) -> Scan:
         """Detect fish in the given ascending frames, or else at the detector's own frame rate."""
         frames = recording.sample(self.spec.frames_per_s) if frames is None else frames
@@ -85,10 +64,12 @@ class Detector:
         views: dict[int, np.ndarray] = {}  # by their place among the scanned frames
 
         def images() -> Iterator[np.ndarray]:
-            for frame, image in recording.draw(canvas, frames):
+            for frame, image in draw_for_detector(recording, canvas, frames, self.spec.network.motion):
+                grey = still(image)
                 if frame * VIEWS >= len(views) * recording.frames[-1]:
-                    views[len(seen)] = image
-                seen[frame] = visibility(coarse(image))
+                    views[len(seen)] = grey
+                seen[frame] = visibility(coarse(grey))
+                advance()
                 yield image
 
         found = [

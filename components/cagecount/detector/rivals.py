@@ -25,6 +25,8 @@ MAX_BOXES = 300
 
 
 def rivals(spec: NetworkSpec, shape: Shape) -> dict[str, Callable[[], Network]]:
+    spec = spec.model_copy(update={"slim": False, "motion": False})
+
     def yolo(family: str, attention: str) -> Callable[[], Network]:
         return partial(Yolo, spec.model_copy(update={"family": family, "attention": attention}))
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from cagecount.site.schema import Section
 from cagecount.sonar.canvas import Extent, Shape
@@ -21,6 +21,14 @@ class NetworkSpec(Section):
     box_bins: int = Field(ge=2)
     long_side_px: int = Field(ge=2 * STRIDE, le=4096)
     square: bool = False
+    slim: bool = False  # ReLU, a top-down neck, one-layer heads, and no attention on the largest map
+    motion: bool = False  # it also sees the frames around each
+
+    @model_validator(mode="after")
+    def _slim_has_four_heads(self) -> Self:
+        if self.slim and self.family != "yolov8-p2":
+            raise ValueError("only the family yolov8-p2 can be slim")
+        return self
 
     def input_shape(self, extent: Extent) -> Shape:
         shape = extent.shape(self.long_side_px, STRIDE)
@@ -39,6 +47,7 @@ class Recipe(Section):
     zoom: float = Field(0.15, ge=0, lt=1)  # the limits of the random changes to each training image
     shift: float = Field(0.1, ge=0, lt=1)
     gain: float = Field(0.15, ge=0, lt=1)
+    transplants: int = Field(0, ge=0, le=100)  # the most labelled fish that are set into each
     seed: int = Field(0, ge=0)
 
 

@@ -14,10 +14,13 @@ from cagecount.detector.augment import augment
 from cagecount.detector.evaluation import EVERY_BOX, Evaluation, evaluate
 from cagecount.detector.network import Network
 from cagecount.detector.spec import Recipe
+from cagecount.detector.transplant import Transplanter
 from cagecount.labels.samples import Sample
 
 WARM_UP = 0.05  # as a share of the training
 FINAL_RATE = 0.01  # as a share of the highest
+MIN_EPOCH = 64  # frames; with transplants, few labelled ones can be shown again and differ each time
+MIN_TO_CHOOSE = 50  # validation boxes; with fewer, the best epoch would be the luckiest, and the last is kept
 
 OnEpoch = Callable[[int, dict[str, float]], None]
 AnyNetwork = TypeVar("AnyNetwork", bound=Network)
@@ -34,7 +37,11 @@ def train(
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser, rng = _optimiser(network, recipe), np.random.default_rng(recipe.seed)
-    batches = math.ceil(len(training) / recipe.batch)
+    transplant, shown = (
+        Transplanter(training, recipe.transplants),
+        max(len(training), MIN_EPOCH if recipe.transplants else 0),
+    )
+    batches, can_choose = math.ceil(shown / recipe.batch), sum(len(each.xyxy) for each in validation) >= MIN_TO_CHOOSE
     # The budget is on the processor's clock, so that a busy machine does not cut a training short.
     started, budget_s = time.thread_time(), 60 * (recipe.minutes or math.inf)
 
@@ -42,11 +49,11 @@ def train(
     for epoch in range(recipe.epochs):
         network.train()
         total_loss = 0.0
-        for step, rows in enumerate(np.array_split(rng.permutation(len(training)), batches), 1):
+        for step, rows in enumerate(np.array_split(np.resize(rng.permutation(len(training)), shown), batches), 1):
             progress = max((epoch + step / batches) / recipe.epochs, (time.thread_time() - started) / budget_s)
             for group in optimiser.param_groups:
                 group["lr"] = recipe.learning_rate * _schedule(progress)
-            images, boxes = zip(*(augment(training[row], recipe, rng) for row in rows), strict=True)
+            images, boxes = zip(*(augment(transplant(training[row], rng), recipe, rng) for row in rows), strict=True)
             loss = network.loss(
                 torch.tensor(np.stack(images), device=device),
                 [torch.tensor(xyxy, dtype=torch.float32, device=device) for xyxy in boxes],
@@ -57,8 +64,8 @@ def train(
             optimiser.step()
             total_loss += loss.item()
         map50, rate = validate(network, validation).map50, optimiser.param_groups[0]["lr"]
-        on_epoch(epoch, {"loss": total_loss / len(training), "learning_rate": rate, "map50": map50})
-        if map50 >= best_map50:
+        on_epoch(epoch, {"loss": total_loss / shown, "learning_rate": rate, "map50": map50})
+        if map50 >= best_map50 or not can_choose:
             best, best_map50, best_epoch = deepcopy(network), map50, epoch
         if progress >= 1 or epoch - best_epoch >= recipe.patience:
             break

@@ -12,7 +12,7 @@ from cagecount.errors import CagecountError
 
 Tensors = dict[str, torch.Tensor]
 
-STEM = "model.0.conv.weight"
+STEM, MIXING = "model.0.conv.weight", "model.0.mixing"
 MIN_BACKBONE_SHARE = 0.9
 
 
@@ -45,10 +45,17 @@ def sized_like(spec: NetworkSpec, tensors: Tensors) -> NetworkSpec:
     raise CagecountError("These weights are not a YOLOv8's: its backbone does not fit them. Give other --weights.")
 
 
+def is_slim(tensors: Tensors) -> bool:
+    return not any(name.startswith("model.21.") for name in tensors)
+
+
 def transfer(tensors: Tensors, network: Yolo) -> float:
     """Copy every tensor that fits. Returns the share of the backbone's that did."""
     own = network.layers.state_dict()
-    tensors = tensors | {STEM: tensors[STEM].sum(dim=1, keepdim=True)}  # colour to grey
+    # Colours add up to grey. Motion that only one of the two sees starts from nothing.
+    stem = tensors[STEM] if MIXING in tensors else tensors[STEM].sum(dim=1, keepdim=True)
+    channels = own[STEM].shape[1]
+    tensors = tensors | {STEM: torch.cat([stem, stem.new_zeros(len(stem), channels, *stem.shape[2:])], 1)[:, :channels]}
     fitting = {name: tensor for name, tensor in tensors.items() if name in own and own[name].shape == tensor.shape}
     network.layers.load_state_dict(fitting, strict=False)
     backbone = [name for name in own if int(name.split(".")[1]) < BACKBONE_LAYERS and ".act." not in name]

@@ -38,6 +38,7 @@ class Estimator(BaseModel, frozen=True):
     log_fish_variance: float
     duration_s: float
     log_sway: float | None
+    carried: bool = False  # its slope is an earlier layout's, and no level was left out to test it
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
         return _bounded(self.regressor.predict(table), self.curve.predict(table))

@@ -17,6 +17,8 @@ FEATURE_SETS = {
     "all": COUNTS + MOMENTS + SCHOOL + SWAY,
 }
 SHRINKAGE = 0.4
+CLEAR_BEND = 1.5  # standard errors
+MIN_BEND_LEVERAGE = 0.018  # as three levels over a fivefold range give; a bend over less matters little
 MIN_EXPONENT = 0.15  # a flatter curve would turn noise into thousands of fish
 
 
@@ -24,7 +26,7 @@ class Curve(BaseModel, frozen=True):
     """The mean count as a power of the stock and of the fishes' size, solved for the stock.
 
     Fitted in the direction in which the noise acts, it neither shrinks towards the middle of the
-    calibration nor snaps to its levels. It rises with the count, from about zero.
+    calibration nor snaps to its levels. It rises with the count, from about zero. In a dense cage it bends.
     """
 
     kind: Literal["curve"] = "curve"
@@ -32,21 +34,55 @@ class Curve(BaseModel, frozen=True):
     exponent: float
     size_exponent: float
     size_range: tuple[float, float]
+    bend: tuple[float, float, float] | None = None  # how the exponent falls, and between which log stocks
 
     @classmethod
     def fit(cls, table: pd.DataFrame, fish: np.ndarray) -> Self:
         sizes = table["fish_size"].dropna() if table["fish_size"].notna().any() else pd.Series([1.0])
-        size_range = float(sizes.min()), float(sizes.max())
-        design = np.column_stack([np.ones(len(fish)), np.log(fish), _log_size(table, size_range)])
+        size_range, log_fish = (float(sizes.min()), float(sizes.max())), np.log(fish)
+        design = np.column_stack([np.ones(len(fish)), log_fish, _log_size(table, size_range)])
         # One more row holds the size's exponent at 0 unless the calibration spans real growth.
-        solution = np.linalg.lstsq(np.vstack([design, [0, 0, 0.4]]), np.append(table["log_mean"], 0))[0]
+        design, counts = np.vstack([design, [0, 0, 0.4]]), np.append(table["log_mean"], 0)
+        span = float(log_fish.min()), float(log_fish.max())
+        fall = _fall(design, counts, shape := np.append(_bent(log_fish, *span), 0))
+        solution = np.linalg.lstsq(design, counts + fall * shape)[0]
         exponent = max(solution[1], MIN_EXPONENT)
-        intercept = solution[0] + (solution[1] - exponent) * np.log(fish).mean()
-        return cls(intercept=intercept, exponent=exponent, size_exponent=solution[2], size_range=size_range)
+        return cls(
+            intercept=solution[0] + (solution[1] - exponent) * log_fish.mean(),
+            exponent=exponent,
+            size_exponent=solution[2],
+            size_range=size_range,
+            bend=(min(fall, (exponent - MIN_EXPONENT) / (span[1] - span[0])), *span) if fall else None,
+        )
+
+    def slope(self, log_fish: float) -> float:
+        fall, low, high = self.bend or (0, 0, 0)
+        return self.exponent - fall * (min(max(log_fish, low), high) - low)
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
         size_effect = self.size_exponent * _log_size(table, self.size_range)
-        return np.exp((table["log_mean"].to_numpy() - self.intercept - size_effect) / self.exponent)
+        counts = table["log_mean"].to_numpy() - self.intercept - size_effect
+        if not self.bend:
+            return np.exp(counts / self.exponent)
+        fall, low, high = self.bend
+        log_fish = np.concatenate([[low - 20], np.linspace(low, high, 100), [high + 20]])
+        return np.exp(np.interp(counts, self.exponent * log_fish - fall * _bent(log_fish, low, high), log_fish))
+
+
+def _bent(log_fish: np.ndarray, low: float, high: float) -> np.ndarray:
+    """A parabola across the calibrated stocks, and straight beyond them."""
+    inside = log_fish.clip(low, high)
+    return (inside - low) * ((inside - low) / 2 + log_fish - inside)
+
+
+def _fall(design: np.ndarray, counts: np.ndarray, shape: np.ndarray) -> float:
+    """How fast the exponent falls as fish hide one another. 0 unless the calibration clearly shows it."""
+    own, left = (each - design @ np.linalg.lstsq(design, each)[0] for each in (shape, counts))
+    if own @ own < MIN_BEND_LEVERAGE * len(own):
+        return 0
+    fall = -(own @ left) / (own @ own)
+    error = np.sqrt(((left + fall * own) ** 2).sum() / max(len(own) - 5, 1) / (own @ own))
+    return float(fall) if fall > CLEAR_BEND * error else 0
 
 
 def _log_size(table: pd.DataFrame, size_range: tuple[float, float]) -> np.ndarray:

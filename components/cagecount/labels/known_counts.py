@@ -16,9 +16,6 @@ class KnownCount(BaseModel, frozen=True):
     recording: str | None = None
     period: tuple[datetime, datetime] | None = None
 
-    def covers(self, recording: str, start: datetime) -> bool:
-        return self.period[0] <= start <= self.period[1] if self.period else recording == self.recording
-
 
 def read_counts(path: Path, find: Callable[[Row], str], day_starts_at: time) -> list[KnownCount]:
     """`find` gives the key of the recording that a row names."""

@@ -80,10 +80,12 @@ def pool(readings: Sequence[Reading], estimator: Estimator, sampled_growth: floa
         least = round(min(fish, estimator.saturates_at) / math.exp(reach))
         why = f"the sonar cannot tell more than {estimator.saturates_at:g} fish apart"
         return Pooled(status="saturated", reason=why, low=least, readings=readings)
+    if estimator.carried:  # its own variances allow for that already
+        reasons.append("the previous layout's curve is anchored on one known count, and not validated")
     status: Status = "low_confidence" if reasons else "ok"
     if not fewest / RANGE_MARGIN <= fish <= most * RANGE_MARGIN:
         status = "extrapolated"
-        reasons.insert(0, f"outside the calibrated {fewest:g} to {most:g} fish")
+        reasons.insert(0, f"outside the calibrated {f'{fewest:g} to ' * (fewest < most)}{most:g} fish")
     low, high = fish / math.exp(reach), fish * math.exp(reach)
     return Pooled(
         status=status,

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from cagecount.errors import CagecountError
-from cagecount.sonar import Canvas, Recording
+from cagecount.labels.rendered import LONG_SIDE_PX, rendered_canvas
+from cagecount.sonar import Recording
 
 BOX_COLOUR = (40, 200, 255)  # BGR
 BRIGHTNESS = 1.35
@@ -24,10 +25,10 @@ def pictures(
     recording: Recording,
     frames: Iterable[int],
     boxes: Mapping[int, np.ndarray] | None = None,
-    long_side: int = 800,
+    long_side: int = LONG_SIDE_PX,
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Without boxes, the frames' own grey levels and nothing else."""
-    canvas = Canvas.fit(recording.extent, recording.extent.shape(long_side))
+    canvas = rendered_canvas(recording, long_side)
     for frame, grey in recording.draw(canvas, frames):
         if boxes is None:
             yield frame, grey

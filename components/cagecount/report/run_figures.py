@@ -8,6 +8,7 @@ from matplotlib.patches import Rectangle
 
 from cagecount.detector.evaluation import Evaluation
 from cagecount.labels.samples import Sample
+from cagecount.sonar.motion import still
 
 SAMPLES = 4
 
@@ -25,8 +26,8 @@ def sample_detections(samples: Sequence[Sample], found: Sequence[np.ndarray]) ->
     figure.suptitle("The busiest validation frames: labels in green, detections in orange")
     busiest = sorted(zip(samples, found, strict=True), key=lambda pair: -len(pair[0].xyxy))[:SAMPLES]
     for axes, (sample, boxes) in zip(figure.subplots(1, len(busiest), squeeze=False)[0], busiest, strict=True):
-        height, width = sample.image.shape
-        axes.imshow(sample.image, "gray", extent=(0, width, height, 0))
+        height, width = sample.image.shape[:2]
+        axes.imshow(still(sample.image), "gray", extent=(0, width, height, 0))
         for rows, colour in ((sample.xyxy, "lime"), (boxes, "darkorange")):
             for x, y, right, bottom in rows[:, :4]:
                 axes.add_patch(Rectangle((x, y), right - x, bottom - y, fill=False, color=colour, linewidth=0.8))

@@ -2,10 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
 
-from cagecount.errors import ServiceError, SiteError
+from cagecount.errors import CagecountError, ServiceError, SiteError
+
+ANSWER_S = 9
+Value = TypeVar("Value")
 
 
 def expand(address: str | None) -> str:
@@ -16,16 +22,46 @@ def expand(address: str | None) -> str:
 
 
 def redact(text: str) -> str:
-    return re.sub(r"://[^/\s]*@", "://", text)
+    return re.sub(r"(?i)(password=)[^&\s'\"]+", r"\1…", re.sub(r"://[^/\s]*@", "://", text))
 
 
-@contextmanager
-def reaching(service: str, address: str, setting: str) -> Iterator[None]:
-    """Around the first call to a server. Each client library fails in its own ways, and quotes the address."""
-    try:
-        yield
-    except Exception as error:
-        cause = redact(str(error)).strip().partition("\n")[0][:160]
-        raise ServiceError(
-            f"{service} does not answer at {redact(address)}. Check it, and {setting}.\n{cause}"
-        ) from None
+def first_line(error: BaseException) -> str:
+    return redact(str(error)).strip().partition("\n")[0][:300]
+
+
+class Server(NamedTuple):
+    name: str
+    address: str
+    setting: str  # where the address comes from
+
+    def error(self, cause: str) -> ServiceError:
+        return ServiceError(
+            f"{self.name} does not answer at {redact(self.address)}. Check it, and {self.setting}.\n{cause}"
+        )
+
+    @contextmanager
+    def reaching(self) -> Iterator[None]:
+        """Each client library fails in its own ways, and quotes the address."""
+        try:
+            yield
+        except CagecountError:
+            raise
+        except Exception as error:
+            raise self.error(first_line(error)[:160]) from None
+
+    def greet(self, call: Callable[[], Value]) -> Value:
+        """A first call, given up after seconds whatever the client's own timeouts and retries."""
+        answer = Future[Value]()
+
+        def attempt() -> None:
+            try:
+                answer.set_result(call())
+            except Exception as error:
+                answer.set_exception(error)
+
+        (thread := threading.Thread(target=attempt, daemon=True)).start()
+        thread.join(ANSWER_S)
+        if not answer.done():
+            raise self.error(f"No answer in {ANSWER_S} seconds.")
+        with self.reaching():
+            return answer.result()

@@ -2,30 +2,34 @@
 
 import datetime as dt
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import PureWindowsPath
+from typing import TYPE_CHECKING, Any
 
-from filelock import BaseFileLock, FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from cagecount.errors import CagecountError, NewerFormatError
+from cagecount.errors import CagecountError, DamagedError
 from cagecount.labels import Boxes, Scan
 from cagecount.labels.known_counts import KnownCount
+from cagecount.labels.samples import PICTURES, fingerprint_labels
 from cagecount.population.alerts import Alert
 from cagecount.population.diary import Event
 from cagecount.population.estimate import Estimate
 from cagecount.population.trend import follow
 from cagecount.services import parquet
+from cagecount.services.media import open_media
 from cagecount.services.records import CountImport, EventImport, Pointer, Stored
-from cagecount.services.store import FolderStore, key_part
+from cagecount.services.shelf import Shelf
+from cagecount.services.store import key_part, open_store
 from cagecount.site import Site
-from cagecount.sonar import Recording, open_recording
+from cagecount.sonar import Recording
 
 if TYPE_CHECKING:
     from cagecount.detector.inference import Detector
 
-AnyRecord = TypeVar("AnyRecord", bound=BaseModel)
+MOVED = "moved-to"  # closes a store that has been moved
+SETTLED = "settled"
 
 
 class Archive:
@@ -33,47 +37,39 @@ class Archive:
 
     def __init__(self, site: Site, cage: str) -> None:
         [self.cage] = site.cage_names(cage)
-        self.site, self.store = site, FolderStore(site.folder / site.store)
-        self._prefix, self._cache = f"cages/{key_part(cage)}", dict[str, Any]()
+        self.site, self.store, self.lock_name = site, open_store(site), f"cage-{key_part(cage)}"
+        self.shelf = Shelf(self.store, f"cages/{key_part(cage)}")
 
-    def lock(self) -> BaseFileLock:
-        """Held while the cage is changed. It dies with its process."""
-        return FileLock(self.site.work_path("locks", f"cage-{key_part(self.cage)}"))
-
-    def has(self, name: str) -> bool:
-        return self.store.exists(f"{self._prefix}/{name}.json")
-
-    def read(self, name: str, kind: type[AnyRecord]) -> AnyRecord:
-        if name not in self._cache:
-            content = self.store.get(key := f"{self._prefix}/{name}.json")
-            try:
-                self._cache[name] = kind.model_validate_json(content)
-            except ValidationError as error:
-                if error.errors()[0]["loc"] == ("format",):
-                    raise NewerFormatError from error
-                raise CagecountError(f"{self.store.path(key)} is damaged. Restore it from a backup.") from error
-        return self._cache[name]
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Held while the cage is changed."""
+        with self.store.lock(self.lock_name), self.shelf.exclusive():
+            if self.store.exists(MOVED):
+                raise CagecountError(
+                    f"The store has moved to {self.store.get(MOVED).decode()}. Set `store` in site.yaml to that."
+                )
+            yield
 
     def write(self, name: str, record: BaseModel) -> None:
-        self.store.put(f"{self._prefix}/{name}.json", record.model_dump_json().encode())
-        self._cache.pop(name, None)
+        self._unsettle()
+        self.shelf.write(name, record)
 
-    def _names(self, folder: str) -> list[str]:
-        keys = self.store.keys(f"{self._prefix}/{folder}")
-        return [key.removeprefix(f"{self._prefix}/").rpartition(".")[0] for key in keys]
+    def append(self, folder: str, record: BaseModel) -> None:
+        self._unsettle()
+        self.shelf.append(f"{folder}/", 6, record.model_dump_json().encode())
 
-    def _all(self, folder: str, kind: type[AnyRecord]) -> list[AnyRecord]:
-        return [self.read(name, kind) for name in self._names(folder)]
-
-    def _next(self, folder: str) -> str:
-        return f"{folder}/{len(self._names(folder)) + 1:06}"
+    def _unsettle(self) -> None:
+        self.store.delete(self.shelf.key(SETTLED))
 
     # Recordings
 
+    def every_recording(self) -> list[Stored]:
+        return self.shelf.all("recordings", Stored)
+
     def _successors(self) -> dict[str, Stored]:
         """By id, the recording that stands for each: a file caught in mid-copy yields to its whole self."""
-        withdrawn = {pointer.recording for pointer in self._all("withdrawn", Pointer)}
-        every = [each for each in self._all("recordings", Stored) if each.id not in withdrawn]
+        withdrawn = {pointer.recording for pointer in self.shelf.all("withdrawn", Pointer)}
+        every = [each for each in self.every_recording() if each.id not in withdrawn]
         longest = {(each.name, each.start): each for each in sorted(every, key=lambda each: each.frames)}
         return {each.id: longest[each.name, each.start] for each in every}
 
@@ -85,7 +81,7 @@ class Archive:
         """Those in use, and withdrawn ones of other names: a file that still lists them is no mistake."""
         in_use = self.recordings()
         names = {each.name for each in in_use}
-        return in_use + [each for each in self._all("recordings", Stored) if each.name not in names]
+        return in_use + [each for each in self.every_recording() if each.name not in names]
 
     def find(self, name: str, among: Sequence[Stored]) -> Stored:
         """By file name, with any folder, letter case or suffix, or by the start of its id."""
@@ -102,11 +98,9 @@ class Archive:
             raise CagecountError(f"Several recordings are called '{name}'. Give one's id instead: {choices}.")
         return found[0]
 
-    def path_of(self, stored: Stored) -> Path:
-        return self.store.path(f"recordings/{stored.id}{stored.suffix}")
-
-    def open(self, stored: Stored) -> Recording:
-        return open_recording(self.path_of(stored))
+    def open(self, stored: Stored, whole: bool = False) -> Recording:
+        """Ask for it `whole` if most of its frames will be drawn."""
+        return open_media(self.store, stored.key, whole)
 
     def withdraw(self, stored: Stored) -> None:
         for key, successor in self._successors().items():
@@ -119,36 +113,62 @@ class Archive:
     # What people know
 
     def add_counts(self, counts: Sequence[KnownCount]) -> None:
-        self.write(self._next("counts"), CountImport(counts=list(counts)))
+        self.append("counts", CountImport(counts=list(counts)))
 
     def known_counts(self) -> dict[str, int]:
         successors, known, withdrawn = self._successors(), dict[str, int](), set[tuple[str, int | None]]()
-        for entry in (entry for each in self._all("counts", CountImport) for entry in each.counts):
-            for key in {stored.id for key, stored in successors.items() if entry.covers(key, stored.start)}:
+        for entry in (entry for each in self.shelf.all("counts", CountImport) for entry in each.counts):
+            if entry.period:
+                covered = {each.id for each in successors.values() if entry.period[0] <= each.start <= entry.period[1]}
+            else:
+                covered = {successors[entry.recording].id} if entry.recording in successors else set()
+            for key in covered:
                 if entry.count is None:
                     withdrawn.add((key, known.pop(key, None)))
                 elif (key, entry.count) not in withdrawn:  # importing the same file again does not bring it back
                     known[key] = entry.count
         return known
 
-    def add_labels(self, labels: Mapping[str, Boxes]) -> None:
-        self.store.put(f"{self._prefix}/{self._next('labels')}.parquet", parquet.dump_labels(labels))
+    def _label_versions(self) -> list[tuple[dict[str, Boxes], str | None]]:
+        """Every import, and each project's latest pull."""
+        versions, projects = [], set()
+        for name in reversed(self.shelf.names("labels")):
+            try:
+                labels, project = parquet.load_labels(self.store.get(key := self.shelf.key(name, ".parquet")))
+            except ValueError as error:
+                raise self.store.damaged(key) from error
+            if project is None or project not in projects:
+                versions.append((labels, project))
+            projects.add(project)
+        return versions[::-1]
+
+    def add_labels(self, labels: Mapping[str, Boxes], project: str | None = None) -> int:
+        """Returns the version of the cage's labels. A pull that finds its project unchanged makes no new one."""
+        if project:
+            before = next((own for own, source in self._label_versions() if source == project), {})
+            if fingerprint_labels(before) == fingerprint_labels(labels):
+                return self.labels_version()
+        return self.shelf.append("labels/", 6, parquet.dump_labels(labels, project), ".parquet")
+
+    def labels_version(self) -> int:
+        return len(self.shelf.names("labels"))
 
     def labels(self) -> dict[str, Boxes]:
+        """By the id of a recording in use, or by the key of a picture."""
         successors, frames = self._successors(), defaultdict[str, dict](dict)
-        for key in self.store.keys(f"{self._prefix}/labels"):
-            for recording, boxes in parquet.load_labels(self.store.get(key)).items():
-                if recording in successors:
-                    frames[successors[recording].id] |= boxes.by_frame()
-        return {recording: Boxes.from_frames(rows) for recording, rows in frames.items()}
+        for labels, _ in self._label_versions():
+            for key, boxes in labels.items():
+                if key in successors or key.startswith(PICTURES):
+                    frames[successors[key].id if key in successors else key] |= boxes.by_frame()
+        return {key: Boxes.from_frames(rows) for key, rows in frames.items()}
 
     def add_events(self, file: str, events: Sequence[Event], replaces_all: bool = False) -> None:
-        self.write(self._next("events"), EventImport(file=file, events=list(events), replaces_all=replaces_all))
+        self.append("events", EventImport(file=file, events=list(events), replaces_all=replaces_all))
 
     def diary(self) -> list[Event]:
         """An import replaces events of the same date and kind, and what its file said before of the dates it spans."""
         kept: list[tuple[str, Event]] = []
-        for each in self._all("events", EventImport):
+        for each in self.shelf.all("events", EventImport):
             keys = {(event.date, event.kind) for event in each.events}
             first, last = min(keys)[0], max(keys)[0]
             kept = [
@@ -160,28 +180,30 @@ class Archive:
 
     # What cagecount found
 
+    def scan_key(self, recording: str, detector: str) -> str:
+        return f"detections/{detector}/{recording}.parquet"
+
     def cached_scan(self, recording: str, detector: str) -> Scan | None:
-        key = f"detections/{detector}/{recording}.parquet"
-        return parquet.load_scan(self.store.get(key)) if self.store.exists(key) else None
+        with suppress(FileNotFoundError, ValueError, DamagedError):  # a damaged one is made again
+            return parquet.load_scan(self.store.get(self.scan_key(recording, detector)))
+        return None
 
     def scan(self, stored: Stored, detector: "Detector") -> Scan:
         """The detector's output, computed once."""
         if scan := self.cached_scan(stored.id, detector.fingerprint):
             return scan
-        scan = detector.scan(self.open(stored))
-        self.store.put(f"detections/{detector.fingerprint}/{stored.id}.parquet", parquet.dump_scan(scan))
+        scan = detector.scan(self.open(stored, whole=True))
+        self.store.put(self.scan_key(stored.id, detector.fingerprint), parquet.dump_scan(scan))
         return scan
 
     def add_estimate(self, estimate: Estimate) -> None:
-        revision = 1
-        while self.has(name := f"estimates/{estimate.date}_{revision:04}"):
-            revision += 1
-        self.write(name, estimate)
+        self._unsettle()
+        self.shelf.append(f"estimates/{estimate.date}_", 4, estimate.model_dump_json().encode())
 
     def estimates(self) -> list[Estimate]:
         """Each date's latest revision, in date order."""
-        latest = {name.rpartition("_")[0]: name for name in self._names("estimates")}
-        return [estimate for name in latest.values() if not (estimate := self.read(name, Estimate)).void]
+        latest = {name.rpartition("_")[0]: name for name in self.shelf.names("estimates")}
+        return [each for each in self.shelf.all("estimates", Estimate, list(latest.values())) if not each.void]
 
     def history(self) -> list[dict[str, Any]]:
         estimates = self.estimates()
@@ -192,4 +214,4 @@ class Archive:
         self.write(f"alerts/{alert.date}_{alert.kind}", alert)
 
     def alerts(self) -> list[Alert]:
-        return self._all("alerts", Alert)
+        return self.shelf.all("alerts", Alert)

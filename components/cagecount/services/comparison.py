@@ -7,6 +7,7 @@ import numpy as np
 
 from cagecount.detector.network import Network
 from cagecount.detector.rivals import measure, rivals
+from cagecount.detector.spec import Recipe
 from cagecount.detector.training import train, validate
 from cagecount.errors import CagecountError
 from cagecount.estimator.calibration import out_of_fold
@@ -30,7 +31,8 @@ class DetectorStudy:
         shape = preset.network.input_shape(data.extent)
         parts = *split_by_recording({key: data.labels[key] for key in rest}), test
         self.training, self.validation, self.test = (data.samples(keys, shape) for keys in parts)
-        self.recipe = preset.recipe.model_copy(update={"minutes": minutes, "epochs": 10**6, "patience": 10**6})
+        plain = {name: Recipe.model_fields[name].default for name in ("zoom", "shift", "gain", "transplants")}
+        self.recipe = preset.recipe.model_copy(update=plain | {"minutes": minutes, "epochs": 10**6, "patience": 10**6})
         self.builders, self.trained = rivals(preset.network, shape), dict[str, tuple[Network, Run, Row]]()
         if unknown := set(only) - self.builders.keys():
             raise CagecountError(f"There is no detector '{unknown.pop()}'. Choose from {', '.join(self.builders)}.")
@@ -69,7 +71,7 @@ class DetectorStudy:
 
 def estimator_rows(data: Dataset, parent: Run) -> list[Row]:
     """On the champion's detections: at levels that the fit has seen, as in the paper, and at levels left out."""
-    if not data.rival:
+    if not data.rival or data.prior:
         return []
     calibration, _ = data.calibration(data.known, data.rival.model.detector)
     fish, levels, rows = calibration.fish, levels_of(calibration.fish), []

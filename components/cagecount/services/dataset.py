@@ -1,7 +1,8 @@
 """All that the cages of one layout offer for training."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,19 +10,24 @@ import pandas as pd
 
 from cagecount.detector.inference import Detector
 from cagecount.errors import CagecountError, NotEnoughDataError
-from cagecount.estimator.calibration import Calibration
+from cagecount.estimator.calibration import Calibration, Estimator
 from cagecount.estimator.features import extract
-from cagecount.estimator.levels import hold_out, shortfall
+from cagecount.estimator.levels import MIN_RECORDINGS, hold_out, shortfall
 from cagecount.labels import Boxes, Scan
-from cagecount.labels.samples import Sample, draw_samples, split_by_recording
+from cagecount.labels.samples import PICTURES, Sample, draw_samples, fingerprint_labels, split_by_recording
+from cagecount.model import CageModel
 from cagecount.population.conditions import Conditions, setting_differences
 from cagecount.population.pooling import MIN_DURATION
 from cagecount.progress import track
 from cagecount.services.archive import Archive
+from cagecount.services.media import open_media
 from cagecount.services.records import Stored
 from cagecount.services.registry import Registry
+from cagecount.services.store import open_store
 from cagecount.site import Site
 from cagecount.sonar.canvas import Shape
+
+LabelledFrames = dict[str, Boxes]  # by the store's key of a recording or a picture
 
 
 class Entry(NamedTuple):
@@ -33,13 +39,23 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
+def draw_frames(site: Site, frames: LabelledFrames, shape: Shape, motion: bool = False) -> list[Sample]:
+    store = open_store(site)
+    return draw_samples(((open_media(store, key), boxes) for key, boxes in frames.items()), shape, motion)
+
+
 class Dataset:
     """For a cage's current layout, at the sonar settings of its latest date."""
 
     def __init__(self, site: Site, cage: str) -> None:
         self.site, self.cage = site, cage
         name, self.layout = site.current_layout(cage)
-        self.registry, archives = Registry(site, name), [Archive(site, each) for each in site.cages]
+        self.registry = Registry(site, name)
+        archives = [
+            Archive(site, each)
+            for each, settings in site.cages.items()
+            if any(site.layout_on(each, entry.since) == (name, self.layout) for entry in settings.layouts)
+        ]
         self.entries = {
             stored.id: Entry(archive, stored)
             for archive in archives
@@ -49,7 +65,7 @@ class Dataset:
         if not self.entries:
             raise NotEnoughDataError(
                 f"{cage} has no recordings since its current layout began, so it lacks labels and known counts "
-                "at 3 stocking levels. Run `cagecount ingest`, or correct `since` in site.yaml."
+                "to train on. Run `cagecount ingest`, or correct `since` in site.yaml."
             )
         latest = {
             each: self._latest(each) for each in site.cages if site.layout_on(each, site.today()) == (name, self.layout)
@@ -57,7 +73,7 @@ class Dataset:
         example = latest[cage] or next(filter(None, latest.values()), next(iter(self.entries.values())))
         self.settings, self.extent = example.stored.settings, example.archive.open(example.stored).extent
 
-        sharing = {entry.archive for entry in self.entries.values()}
+        self.sharing = sharing = list(dict.fromkeys(entry.archive for entry in self.entries.values()))
         alike = {stored.id for stored in self._alike(entry.stored for entry in self.entries.values())}
         counts = {key: count for archive in sharing for key, count in archive.known_counts().items() if count}
         self.known = {key: counts[key] for key in sorted(counts.keys() & alike)}
@@ -67,7 +83,7 @@ class Dataset:
             key: labels[key]
             for key in sorted(labels.keys() & self.entries.keys())
             if self.entries[key].stored.settings.keys() == self.settings.keys()  # metres, or else pixels
-        }
+        } | {key: boxes for key, boxes in labels.items() if key.startswith(PICTURES)}
 
         # A champion for other settings is no rival: it cannot read these recordings.
         champion = self.registry.champion
@@ -110,24 +126,52 @@ class Dataset:
             split_by_recording(self.labels)
         except NotEnoughDataError as error:
             missing.append(str(error))
-        if message := shortfall(np.array(list(self.known.values()))):
+        if not self.prior and (message := shortfall(np.array(list(self.known.values())))):
+            if self.latest_model and not self.rival:
+                message += f" Or {MIN_RECORDINGS} (better 6) at one level can anchor the previous model's curve."
             unlike = f" {self._unlike} more have other sonar settings than the latest recordings."
             missing.append(message + unlike * bool(self._unlike))
         if missing:
             raise NotEnoughDataError("\n".join(missing))
-        card = self.registry.champion.model.card if self.registry.champion else None
-        held_out = hold_out(self.known, card.held_out if card else (), card.used if card else (), self.labels)
-        return *split_by_recording({key: self.labels[key] for key in self.labels.keys() - held_out}), held_out
+        held_out = self.held_out(self.labels)
+        return *split_by_recording({key: own for key, own in self.labels.items() if key not in held_out}), held_out
 
-    def samples(self, keys: Iterable[str], shape: Shape) -> list[Sample]:
-        entries = ((self.entries[key], self.labels[key]) for key in keys)
-        return draw_samples(((archive.open(stored), boxes) for (archive, stored), boxes in entries), shape)
+    def held_out(self, labelled: Collection[str]) -> set[str]:
+        if self.prior:  # one recording could judge nothing, and the anchor needs them all
+            return set()
+        card = self.registry.champion.model.card if self.registry.champion else None
+        return hold_out(self.known, card.held_out if card else (), card.used if card else (), labelled)
+
+    def champions(self) -> Iterator[CageModel]:
+        """This layout's, and then those of the cage's earlier ones, latest first."""
+        site = self.site
+        for since in sorted((entry.since for entry in site.cages[self.cage].layouts), reverse=True):
+            layout = site.layout_on(self.cage, since) if since <= site.today() else None
+            if layout and (champion := Registry(site, layout[0]).champion):
+                yield champion.model
+
+    @cached_property
+    def prior(self) -> Estimator | None:
+        """An earlier model's estimator, if the known counts are too few to calibrate and enough to anchor it."""
+        fish, validated = (
+            np.array(list(self.known.values())),
+            self.rival and not self.rival.model.card.estimator.carried,
+        )
+        can_anchor = len(fish) >= MIN_RECORDINGS and shortfall(fish) and not validated
+        return self.latest_model.card.estimator if can_anchor and self.latest_model else None
+
+    @cached_property
+    def latest_model(self) -> CageModel | None:
+        return next(self.champions(), None)
+
+    def frames(self, keys: Iterable[str]) -> LabelledFrames:
+        return {key if key.startswith(PICTURES) else self.entries[key].stored.key: self.labels[key] for key in keys}
+
+    def samples(self, keys: Iterable[str], shape: Shape, motion: bool = False) -> list[Sample]:
+        return draw_frames(self.site, self.frames(keys), shape, motion)
 
     def labels_fingerprint(self, keys: Iterable[str]) -> str:
-        def content(boxes: Boxes) -> bytes:
-            return boxes.frames.tobytes() + boxes.counts.tobytes() + boxes.xyxy.tobytes()
-
-        return fingerprint([(key, content(self.labels[key])) for key in keys])
+        return fingerprint_labels({key: self.labels[key] for key in keys})
 
     def scan(self, key: str, detector: Detector) -> Scan:
         return self.entries[key].archive.scan(self.entries[key].stored, detector)
@@ -140,7 +184,8 @@ class Dataset:
         shortest = MIN_DURATION * np.median([scan.duration_s for scan in scans.values()])
         scans = {key: scan for key, scan in scans.items() if scan.duration_s > shortest}
         fish = np.array([self.known[key] for key in scans], float)
-        if message := shortfall(fish, spare=1):
+        too_few = len(fish) < MIN_RECORDINGS and f"At least {MIN_RECORDINGS} must be usable."
+        if message := too_few if self.prior else shortfall(fish, spare=1):
             raise NotEnoughDataError(f"Some calibration recordings are blank or too short. {message}")
         nights = [
             f"{archive.cage} {archive.date_of(stored)}" for archive, stored in map(self.entries.__getitem__, scans)

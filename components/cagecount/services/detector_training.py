@@ -6,25 +6,25 @@ import uuid
 from pathlib import Path
 
 import numpy as np
-from optuna import TrialPruned
 from optuna.trial import Trial
 from pydantic import BaseModel
 
-from cagecount.detector import training
 from cagecount.detector.decode import decode
 from cagecount.detector.evaluation import EVERY_BOX, count_error, evaluate
-from cagecount.detector.export import save_detector, save_weights
+from cagecount.detector.export import save_detector
 from cagecount.detector.inference import WEIGHTS, Detector
 from cagecount.detector.network import Yolo
 from cagecount.detector.spec import DetectorSpec, NetworkSpec, Recipe, Thresholds
-from cagecount.detector.weights import read_weights, sized_like, transfer
+from cagecount.detector.weights import is_slim, read_weights, sized_like, transfer
 from cagecount.presets import load_preset
-from cagecount.progress import bar
 from cagecount.report import run_figures
 from cagecount.services.dataset import Dataset, fingerprint
-from cagecount.services.registry import Registry
+from cagecount.services.detector_trials import DetectorTrials, specs
+from cagecount.services.store import open_store
 from cagecount.services.tracking import Run
 from cagecount.services.tuning import Params, Study, load_spaces
+from cagecount.services.workers import Spread
+from cagecount.site import Site
 
 
 class Options(BaseModel, frozen=True):
@@ -46,19 +46,20 @@ class DetectorTraining:
         )
         self.start = options.weights or (None if options.from_scratch else self._champion_weights())
         self.tensors = read_weights(self.start) if self.start else None
-        self.network = sized_like(self.preset.network, self.tensors) if self.tensors else self.preset.network
+        self.network = self.preset.network
+        if self.tensors and options.weights and not is_slim(self.tensors):  # a user's weights keep their activations
+            self.network = self.network.model_copy(update={"slim": False})
+        self.network = sized_like(self.network, self.tensors) if self.tensors else self.network
 
     def study(self, name: str, preset: Params) -> Study:
         kind, trials = name.partition("-")[0], self.options.trials
         space = getattr(self.spaces, kind)
         name = f"{name}-{fingerprint(space, preset)}"
         if kind == "detector":
-            return Study(
-                self.data.site, name, space, preset, trials, self.options.minutes and 60 * self.options.minutes
-            )
-        return Study(self.data.site, name, space, preset, self.spaces.quick_trials)
+            return Study(name, space, preset, trials, self.options.minutes and 60 * self.options.minutes)
+        return Study(name, space, preset, self.spaces.quick_trials)
 
-    def run(self, run: Run, folder: Path) -> Detector:
+    def run(self, run: Run, folder: Path, spread: Spread | None = None) -> Detector:
         """With the same labels and nothing to tune, the champion's detector is kept, and so are its detections."""
         rival, asked = self.data.rival, self.options
         unchanged = rival and rival.model.card.detector_inputs == self.inputs
@@ -68,42 +69,26 @@ class DetectorTraining:
             names = {*NetworkSpec.model_fields, *Recipe.model_fields}
             run.inherit(self.data.registry.run_of(rival.version), names, ("epoch_", "map50_before_export"))
         else:
-            self._train(run, folder)
+            self._train(run, folder, spread)
         self._assess(run, detector := Detector(folder))
         return detector
 
     def _champion_weights(self) -> Path | None:
-        """Of this layout, or else of the cage's latest earlier one that has a champion of this preset."""
-        site, cage = self.data.site, self.data.cage
-        for since in sorted((entry.since for entry in site.cages[cage].layouts), reverse=True):
-            layout = site.layout_on(cage, min(since, site.today()))
-            champion = Registry(site, layout[0]).champion if layout else None
-            if champion and champion.model.card.preset == self.options.preset:
-                return champion.model.detector.folder / WEIGHTS
-        return None
+        alike = (model for model in self.data.champions() if model.card.preset == self.options.preset)
+        return next((model.detector.folder / WEIGHTS for model in alike), None)
 
-    def _specs(self, params: Params) -> tuple[NetworkSpec, Recipe]:
-        network, recipe = ({key: params[key] for key in kind.model_fields} for kind in (NetworkSpec, Recipe))
-        return NetworkSpec(**network), Recipe(**recipe)
-
-    def _train(self, run: Run, folder: Path) -> None:
-        start = hashlib.sha256(self.start.read_bytes()).hexdigest() if self.start else None
-        # A study's name comes from the folder of its trials' weights, so it never outlives them.
-        trials = self.data.site.work_path("tuning", fingerprint(self.inputs, start), "name").parent
-        if not (trials / "name").exists():
-            (trials / "name").write_text(f"detector-{self.data.registry.name}-{uuid.uuid4().hex[:8]}")
+    def _train(self, run: Run, folder: Path, spread: Spread | None) -> None:
+        data, start = self.data, hashlib.sha256(self.start.read_bytes()).hexdigest() if self.start else None
+        frames, store = (data.frames(self.training), data.frames(self.validation)), open_store(data.site)
+        trials = DetectorTrials(f"tuning/{fingerprint(self.inputs, start)}", *frames, data.extent, self.tensors)
+        # A study's name is kept beside its trials' weights, so it never outlives them.
+        store.add(f"{trials.folder}/name", f"detector-{data.registry.name}-{uuid.uuid4().hex[:8]}".encode())
         preset = self.network.model_dump() | self.preset.recipe.model_dump()
-        study = self.study((trials / "name").read_text(), preset)
-
-        def objective(params: Params, trial: Trial, child: Run) -> float:
-            network, map50 = self._trial(*self._specs(params), trial, child)
-            save_weights(network, trials / f"{study.name}-{trial.number}")
-            return 100 - map50
-
-        best = study.minimise(objective, run)
-        spec, recipe = self._specs(preset | best.params)
+        study = self.study(store.get(f"{trials.folder}/name").decode(), preset)
+        best = study.minimise(data.site, trials, run, spread)
+        spec, recipe = specs(preset | best.params)
         network = Yolo(spec)
-        transfer(read_weights(trials / f"{study.name}-{best.number}"), network)
+        transfer(trials.weights(data.site, study.name, best.number), network)
         run.params(spec.model_dump() | recipe.model_dump() | {"best_trial": best.number, "warm_start": bool(start)})
         for epoch, metrics in enumerate(best.user_attrs["curve"]):
             run.epoch(epoch, metrics)
@@ -115,30 +100,8 @@ class DetectorTraining:
         thresholds = self._thresholds(run, Detector(folder))
         saved.model_copy(update={"thresholds": thresholds}).save(folder)
 
-    def _trial(self, spec: NetworkSpec, recipe: Recipe, trial: Trial, run: Run) -> tuple[Yolo, float]:
-        network, curve = Yolo(spec, recipe.seed), []
-        if self.tensors:
-            run.metrics({"transferred_share": transfer(self.tensors, network)})
-        shape = spec.input_shape(self.data.extent)
-        samples = self.data.samples(self.training, shape), self.data.samples(self.validation, shape)
-        with bar(f"Training the detector, trial {trial.number}", recipe.epochs) as advance:
-
-            def on_epoch(epoch: int, metrics: dict[str, float]) -> None:
-                advance()
-                curve.append(metrics)
-                run.epoch(epoch, metrics)
-                if 3 * epoch >= recipe.epochs:  # earlier, a slow start says little
-                    trial.report(100 - metrics["map50"], epoch)
-                    if trial.should_prune():
-                        raise TrialPruned
-
-            network = training.train(network, *samples, recipe, on_epoch)
-        trial.set_user_attr("curve", curve)
-        run.metrics({"map50": (map50 := max(metrics["map50"] for metrics in curve))})
-        return network, map50
-
     def _outputs(self, detector: Detector) -> tuple[list, list[tuple[np.ndarray, np.ndarray]]]:
-        samples = self.data.samples(self.validation, detector.spec.shape)
+        samples = self.data.samples(self.validation, detector.spec.shape, detector.spec.network.motion)
         outputs = detector.engine(sample.image for sample in samples)
         return samples, [(logits.copy(), bins.copy()) for logits, bins in outputs]
 
@@ -150,13 +113,13 @@ class DetectorTraining:
         if self.options.trials == 1:
             return preset
 
-        def objective(params: Params, trial: Trial, child: Run) -> float:
+        def objective(site: Site, params: Params, trial: Trial, child: Run) -> float:
             found = [decode(*output, detector.spec.shape, Thresholds(**params)) for output in outputs]
             child.metrics({"count_error": (error := count_error(found, [sample.xyxy for sample in samples]))})
             return error
 
         study = self.study(f"thresholds-{detector.fingerprint}-{self.labels}", preset.model_dump())
-        return preset.model_copy(update=study.minimise(objective, run).params)
+        return preset.model_copy(update=study.minimise(self.data.site, objective, run).params)
 
     def _assess(self, run: Run, detector: Detector) -> None:
         samples, outputs = self._outputs(detector)

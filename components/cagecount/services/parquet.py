@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Mapping
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,22 @@ FORMAT = 1
 ATTITUDE, VISIBILITY = ("heading_deg", "pitch_deg", "roll_deg"), ("background", "contrast")
 
 
-def dump_labels(labels: Mapping[str, Boxes]) -> bytes:
-    tables = [_table(boxes, recording=[key] * len(boxes.frames)) for key, boxes in labels.items()]
-    return _dump(pa.concat_tables(tables))
+def dump_labels(labels: Mapping[str, Boxes], project: str | None = None) -> bytes:
+    """With a project, they are all that it holds."""
+    tables = [
+        _table(boxes, recording=pa.array([key] * len(boxes.frames), pa.string()))
+        for key, boxes in (labels or {"": Boxes.from_frames({})}).items()
+    ]
+    return _dump(pa.concat_tables(tables), project=project)
 
 
-def load_labels(content: bytes) -> dict[str, Boxes]:
-    table, _ = _load(content)
-    keys = table["recording"].to_numpy()
-    return {key: _boxes(table.filter(keys == key)) for key in dict.fromkeys(keys)}
+def load_labels(content: bytes) -> tuple[dict[str, Boxes], str | None]:
+    table, notes = _load(content)
+    labels, first = {}, 0
+    for key, rows in groupby(table["recording"].to_pylist()):
+        labels[key] = _boxes(table.slice(first, length := len(list(rows))))
+        first += length
+    return labels, notes.get("project")
 
 
 def dump_scan(scan: Scan) -> bytes:
@@ -57,13 +65,18 @@ def _boxes(table: pa.Table) -> Boxes:
 
 def _dump(table: pa.Table, **notes: Any) -> bytes:
     buffer = io.BytesIO()
-    pq.write_table(table.replace_schema_metadata({"cagecount": json.dumps({"format": FORMAT, **notes})}), buffer)
+    table = table.replace_schema_metadata({"cagecount": json.dumps({"format": FORMAT, **notes})})
+    pq.write_table(table, buffer, write_page_checksum=True)
     return buffer.getvalue()
 
 
 def _load(content: bytes) -> tuple[pa.Table, dict[str, Any]]:
-    table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
-    notes = json.loads(table.schema.metadata[b"cagecount"])
+    """Raises ValueError if it is damaged."""
+    try:
+        table = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read(use_threads=False)
+        notes = json.loads(table.schema.metadata[b"cagecount"])
+    except (OSError, KeyError, TypeError) as error:
+        raise ValueError(error) from error
     if notes["format"] > FORMAT:
         raise NewerFormatError
     return table, notes

@@ -26,6 +26,11 @@ class Stored(Record, frozen=True):
     settings: Settings
     problems: list[str]
 
+    @property
+    def key(self) -> str:
+        """Of its content."""
+        return f"recordings/{self.id}{self.suffix}"
+
 
 class Pointer(Record, frozen=True):
     """To a recording: from a source file that was ingested, or from its withdrawal."""
@@ -47,3 +52,21 @@ class Watch(Record, frozen=True):
     """From this date on, the schedule expects recordings every day."""
 
     since: dt.date
+
+
+class Settled(Record, frozen=True):
+    """Nothing of the cage is pending while its settings have this fingerprint. Any change removes the record."""
+
+    settings: str
+    day: dt.date | None  # on which that holds, if the schedule expects recordings every day
+
+
+class Project(Record, frozen=True):
+    """In Label Studio."""
+
+    id: int
+    created: str
+
+
+class Pushed(Record, frozen=True):
+    frames: dict[str, list[int]]  # by recording

@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from importlib.metadata import version as installed_version
@@ -56,8 +57,8 @@ class Registry:
             with tempfile.TemporaryDirectory(dir=folder.parent) as draft:
                 source = f"{found.source}/{DATA}"
                 fetched = download_artifacts(source, dst_path=f"{draft}/copy", tracking_uri=tracking_uri(self.site))
-                if not folder.exists():
-                    shutil.move(fetched, folder)
+                with suppress(OSError):  # another process was quicker
+                    Path(fetched).rename(folder)
         return CageModel.load(folder)
 
     def register(self, run: Run, model: CageModel) -> int:

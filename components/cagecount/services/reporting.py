@@ -11,7 +11,7 @@ from cagecount.report.overlay import pictures
 from cagecount.report.page import CageView, render_page
 from cagecount.services.archive import Archive
 from cagecount.services.records import Stored
-from cagecount.services.store import FolderStore
+from cagecount.services.store import FolderStore, open_store
 from cagecount.site import Site
 
 BUSIEST = 3
@@ -20,6 +20,7 @@ PICTURE_PX = 560
 
 def write_report(site: Site, path: Path | None = None) -> Path:
     path, views = path or site.folder / "report.html", []
+    open_store(site).greet()
     for name in site.cages:
         try:
             views.append(_view(Archive(site, name)))
@@ -42,7 +43,7 @@ def _view(archive: Archive) -> CageView:
         if scan and len(scan.times_s):
             view.scans[reading.recording] = scan
     for key, scan in sorted(view.scans.items(), key=lambda item: -item[1].boxes.counts.max())[:BUSIEST]:
-        stored, index = archive.read(f"recordings/{key}", Stored), scan.boxes.counts.argmax()
+        stored, index = archive.shelf.read(f"recordings/{key}", Stored), scan.boxes.counts.argmax()
         frame = int(scan.boxes.frames[index])
         with suppress(CagecountError):  # without its recording, the estimate still stands
             for _, picture in pictures(archive.open(stored), [frame], scan.boxes.by_frame(), PICTURE_PX):

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 import cagecount
 from cagecount.detector.inference import Detector
-from cagecount.estimator.calibration import Calibration
+from cagecount.estimator.calibration import Calibration, Estimator
+from cagecount.estimator.carrying import carry
 from cagecount.estimator.metrics import mape, r_squared
 from cagecount.estimator.regressors import CANDIDATES, BPChoice
 from cagecount.model import CageModel, ModelCard
@@ -19,6 +20,7 @@ from cagecount.services.detector_training import DetectorTraining
 from cagecount.services.scoring import Scorer
 from cagecount.services.tracking import Run
 from cagecount.services.tuning import Params
+from cagecount.site import Site
 
 
 class Outcome(BaseModel):
@@ -40,6 +42,7 @@ def describe(plan: DetectorTraining, run: Run) -> None:
             "trials": plan.options.trials,
             "code_version": f"{installed_version('cagecount')}+{fingerprint(*map(Path.read_bytes, sources))[:8]}",
             "labels_fingerprint": plan.labels,
+            "labels_versions": {archive.cage: archive.labels_version() for archive in data.sharing},
             "counts_fingerprint": fingerprint(data.known),
             "labelled_frames": sum(len(data.labels[key].frames) for key in plan.training + plan.validation),
             "known_counts": len(data.known),
@@ -52,19 +55,13 @@ def calibrate(plan: DetectorTraining, detector: Detector, run: Run) -> CageModel
     data = plan.data
     keys = data.known.keys() - plan.held_out
     calibration, conditions = data.calibration(keys, detector)
-    choice = calibration.choose(CANDIDATES[plan.preset.estimator])
-    if plan.options.trials > 1:
-        choice = _tune(plan, calibration, choice, run)
-    estimator, left_out = calibration.fit(choice), calibration.left_out(choice)
+    if data.prior:
+        estimator = carry(data.prior, calibration)
+        run.metrics({"anchor_mape": mape(estimator.predict(calibration.table), calibration.fish)})
+    else:
+        estimator = _validated(plan, calibration, run)
     run.params({"estimator": estimator.name})
-    run.metrics(
-        {
-            "left_out_mape": mape(left_out, calibration.fish),
-            "left_out_r2": r_squared(left_out, calibration.fish),
-            "recording_noise": estimator.noise,
-        }
-    )
-    run.figures({"predicted-against-actual": run_figures.predicted_against_actual(left_out, calibration.fish)})
+    run.metrics({"recording_noise": estimator.noise})
 
     champion = data.registry.champion
     card = ModelCard(
@@ -84,13 +81,23 @@ def calibrate(plan: DetectorTraining, detector: Detector, run: Run) -> CageModel
     return model
 
 
+def _validated(plan: DetectorTraining, calibration: Calibration, run: Run) -> Estimator:
+    choice = calibration.choose(CANDIDATES[plan.preset.estimator])
+    if plan.options.trials > 1:
+        choice = _tune(plan, calibration, choice, run)
+    left_out, fish = calibration.left_out(choice), calibration.fish
+    run.metrics({"left_out_mape": mape(left_out, fish), "left_out_r2": r_squared(left_out, fish)})
+    run.figures({"predicted-against-actual": run_figures.predicted_against_actual(left_out, fish)})
+    return calibration.fit(choice)
+
+
 def _tune(plan: DetectorTraining, calibration: Calibration, preset: BPChoice, run: Run) -> BPChoice:
-    def objective(params: Params, trial: Trial, child: Run) -> float:
+    def objective(site: Site, params: Params, trial: Trial, child: Run) -> float:
         child.metrics({"left_out_mape": (error := calibration.error(BPChoice(**params)))})
         return error
 
     inputs = fingerprint(calibration.table.to_numpy().tobytes(), calibration.fish.tobytes())
-    best = plan.study(f"estimator-{inputs}", preset.model_dump()).minimise(objective, run)
+    best = plan.study(f"estimator-{inputs}", preset.model_dump()).minimise(plan.data.site, objective, run)
     return calibration.choose([preset, preset.model_copy(update=best.params)])
 
 
@@ -115,14 +122,21 @@ def _judge(data: Dataset, challenger: CageModel, run: Run) -> tuple[bool, str]:
             scorer.pool(model, archive.date_of(stored), [scorer.read(model, stored)]).log_population or -np.inf
         )
 
+    limit = data.site.max_error_percent
+    if challenger.card.estimator.carried:
+        scatter = run.client.get_run(run.id).data.metrics["anchor_mape"]
+        return scatter <= limit, (
+            f"not validated; the previous curve is anchored on {len(data.known)} recordings, "
+            f"which scatter by {scatter:.1f} %, against the limit of {limit:g} %"
+        )
     keys, models = challenger.card.held_out, [challenger, *([data.rival.model] if data.rival else [])]
     estimates = np.array([[estimate(model, key) for key in keys] for model in models])
     if not (usable := estimates.any(axis=0)).any():
         return False, "no usable known count is new to both models; add some, or use `models promote`"
     error, *rival_errors = (mape(row[usable], np.array([data.known[key] for key in keys])[usable]) for row in estimates)
     run.metrics({"held_out_mape": error})
-    figure, limit = f"{error:.1f} % error on {usable.sum()} held-out recordings", data.site.max_error_percent
-    if not data.rival:
+    figure = f"{error:.1f} % error on {usable.sum()} held-out recordings"
+    if not data.rival or data.rival.model.card.estimator.carried:  # a validated model replaces one that is not
         return error <= limit, f"{figure}, against the limit of {limit:g} %"
     run.metrics({"champion_held_out_mape": rival_errors[0]})
     return error < rival_errors[0], f"{figure}, against {rival_errors[0]:.1f} % for version {data.rival.version}"

@@ -1,16 +1,21 @@
 """Which dates of a cage are waiting, and what becomes of each."""
 
 import datetime as dt
+import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from operator import gt, lt
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from cagecount.errors import DamagedError, ServiceError
 from cagecount.population.diary import growth
 from cagecount.population.estimate import Estimate, Pooled, Reading
-from cagecount.services.archive import Archive
-from cagecount.services.records import Stored, Watch
+from cagecount.services.archive import SETTLED, Archive
+from cagecount.services.records import Settled, Stored, Watch
+from cagecount.services.workers import Job
+from cagecount.site import Site
 
 if TYPE_CHECKING:
     from cagecount.model import CageModel
@@ -25,26 +30,47 @@ def pending(archive: Archive, rescore_from: dt.date | None = None) -> dict[dt.da
     for stored in recordings:
         if stored.id not in known:
             dates[archive.date_of(stored)].append(stored)
-    if archive.has("watch"):
-        since, recorded = archive.read("watch", Watch).since, set(map(archive.date_of, recordings))
+    if archive.shelf.has("watch"):
+        since, recorded = archive.shelf.read("watch", Watch).since, set(map(archive.date_of, recordings))
         for days in range((archive.site.today() - since).days):
             if (date := since + dt.timedelta(days)) not in recorded:
                 dates.setdefault(date, [])
     return {
         date: dates[date]
         for date in sorted(dates)
-        if date >= (rescore_from or dt.date.max) or not _settled(archive, latest.get(date), dates[date])
+        if date >= (rescore_from or dt.date.max) or not _stands(archive, latest.get(date), dates[date])
     }
+
+
+def is_settled(archive: Archive) -> bool:
+    """One read that spares looking through a cage's whole past."""
+    with suppress(FileNotFoundError, DamagedError):
+        settled = archive.shelf.read(SETTLED, Settled)
+        return settled.settings == _settings(archive) and settled.day in (None, archive.site.today())
+    return False
+
+
+def settle(archive: Archive) -> None:
+    """Once nothing is pending and every alert is out. The caller holds the cage's lock."""
+    day = archive.site.today() if archive.shelf.has("watch") else None
+    if not pending(archive) and all(all(alert.delivered.values()) for alert in archive.alerts()):
+        archive.shelf.write(SETTLED, Settled(settings=_settings(archive), day=day))
+
+
+def _settings(archive: Archive) -> str:
+    site = archive.site
+    layouts = [(entry.since, site.layout_on(archive.cage, entry.since)) for entry in site.cages[archive.cage].layouts]
+    return hashlib.sha256(repr((layouts, site.day_starts_at, site.timezone.key)).encode()).hexdigest()[:16]
 
 
 def watch(archive: Archive) -> None:
     """From the schedule's first run on, a finished day without recordings is a fault."""
-    if not archive.has("watch"):
+    if not archive.shelf.has("watch"):
         today, recorded = archive.site.today(), set(map(archive.date_of, archive.recordings()))
         archive.write("watch", Watch(since=today if today in recorded else today - dt.timedelta(1)))
 
 
-def _settled(archive: Archive, estimate: Estimate | None, recordings: Sequence[Stored]) -> bool:
+def _stands(archive: Archive, estimate: Estimate | None, recordings: Sequence[Stored]) -> bool:
     if estimate is None or estimate.status in ("needs_retraining", "failed"):
         return False
     name, geometry = archive.site.layout_on(archive.cage, estimate.date) or (None, None)
@@ -53,14 +79,47 @@ def _settled(archive: Archive, estimate: Estimate | None, recordings: Sequence[S
     return same_recordings and same_layout and all(each.fault != "failed" for each in estimate.readings)
 
 
+def _detect(cage: str, stored: Stored, layout: Any, version: Any, site: Site) -> None:
+    from cagecount.services.registry import Registry
+
+    Archive(site, cage).scan(stored, Registry(site, layout).load(version).detector)
+
+
 class Scorer:
     def __init__(self, archive: Archive) -> None:
         self.archive, self._registries = archive, dict[str, "Registry"]()
+        self._outage: ServiceError | None = None
+
+    def _registry(self, layout: str) -> "Registry":
+        """A dead server is waited for once, not for each date."""
+        from cagecount.services.registry import Registry
+
+        if layout not in self._registries:
+            if self._outage:
+                raise self._outage
+            try:
+                self._registries[layout] = Registry(self.archive.site, layout)
+            except ServiceError as error:
+                self._outage = error
+                raise
+        return self._registries[layout]
+
+    def jobs(self, dates: Mapping[dt.date, Sequence[Stored]]) -> list[Job]:
+        """The detections that these dates still lack."""
+        archive, jobs = self.archive, list[Job]()
+        for date, recordings in dates.items():
+            plan, model = self.plan(date, recordings)
+            jobs += [
+                partial(_detect, archive.cage, stored, plan.layout, plan.model_version)
+                for stored in recordings
+                if model
+                and not model.objection(stored.settings)
+                and not archive.store.exists(archive.scan_key(stored.id, model.detector.fingerprint))
+            ]
+        return jobs
 
     def plan(self, date: dt.date, recordings: Sequence[Stored]) -> tuple[Estimate, "CageModel | None"]:
         """The model for a date, and the estimate as it stands if there is none."""
-        from cagecount.services.registry import Registry
-
         site, cage = self.archive.site, self.archive.cage
         unread = [Reading(recording=stored.id, name=stored.name) for stored in recordings]
         blank = Estimate(cage=cage, date=date, status="needs_retraining", readings=unread)
@@ -70,9 +129,7 @@ class Scorer:
         if not (found := site.layout_on(cage, date)):
             return blank.model_copy(update={"reason": "the date is before the cage's first layout"}), None
         name, layout = found
-        if name not in self._registries:
-            self._registries[name] = Registry(site, name)
-        if not (champion := self._registries[name].champion):
+        if not (champion := self._registry(name).champion):
             return blank.model_copy(update={"layout": name, "reason": self._untrained(date)}), None
         version, model = champion
         if differences := layout.differences(model.card.layout):
@@ -87,7 +144,7 @@ class Scorer:
         before, after = ([each for each in numbered if order(each.date, estimate.date)] for order in (lt, gt))
         models = {each.model for each in before[-1:] + after[:1]} - {estimate.model}
         versions = {version for layout, version in models if layout == estimate.layout}
-        registry = self._registries[str(estimate.layout)]
+        registry = self._registry(str(estimate.layout))
         existing = registry.numbers() if versions else []
         return {version: registry.load(version) for version in existing if version in versions}
 

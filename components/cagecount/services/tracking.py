@@ -13,7 +13,8 @@ from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock
 
-from cagecount.services.addresses import expand, reaching, redact
+from cagecount.services.addresses import Server, expand, redact
+from cagecount.services.store import open_store
 from cagecount.site import Site
 
 # A dead server should cost seconds, not minutes of retries.
@@ -55,10 +56,17 @@ def artifact_root(site: Site) -> str:
 
 def connect(site: Site) -> MlflowClient:
     logging.getLogger("alembic").setLevel(logging.WARNING)
-    uri = tracking_uri(site)
-    with FileLock(site.work_path("locks", "mlflow")), reaching("MLflow", uri, "`mlflow_url`"):
+    server = Server("MLflow", uri := tracking_uri(site), "`mlflow_url`")
+
+    def greet() -> MlflowClient:
         client = MlflowClient(uri, uri)  # the first one creates the tables
         client.search_experiments(max_results=1)
+        return client
+
+    if uri.startswith("http"):
+        return server.greet(greet)
+    with FileLock(site.work_path("locks", "mlflow")), server.reaching():
+        client = greet()
         if not remote_uri(site):
             _follow_move(site)
     return client
@@ -113,14 +121,17 @@ class Run:
         self.client.log_artifacts(self.id, str(folder), under)
         return f"{self.client.get_run(self.id).info.artifact_uri}/{under}"
 
+    def end_killed_children(self) -> None:
+        _end_killed(self.client, self.experiment, but=self.id)
+
     @contextmanager
     def child(self, name: str) -> Iterator["Run"]:
         with _running(self.client, self.experiment, name, {"mlflow.parentRunId": self.id}) as run:
             yield run
 
 
-def training_lock(site: Site, experiment_name: str) -> FileLock:
-    return FileLock(site.work_path("locks", experiment_name))
+def training_lock(site: Site, experiment_name: str) -> AbstractContextManager[Any]:
+    return open_store(site).lock(experiment_name)
 
 
 def start_run(site: Site, experiment_name: str, name: str) -> AbstractContextManager[Run]:
@@ -134,9 +145,14 @@ def start_run(site: Site, experiment_name: str, name: str) -> AbstractContextMan
         artifacts = None if remote_uri(site) else f"{artifact_root(site)}/{uuid.uuid4().hex[:8]}"
         kind = {"mlflow.experimentKind": "custom_model_development"}  # opens on the runs, not on traces
         experiment = client.create_experiment(experiment_name, artifacts, kind)
-    for stale in client.search_runs([experiment], "attributes.status = 'RUNNING'"):
-        client.set_terminated(stale.info.run_id, "KILLED")
+    _end_killed(client, experiment)
     return _running(client, experiment, name, {})
+
+
+def _end_killed(client: MlflowClient, experiment: str, but: str = "") -> None:
+    for stale in client.search_runs([experiment], "attributes.status = 'RUNNING'"):
+        if stale.info.run_id != but:
+            client.set_terminated(stale.info.run_id, "KILLED")
 
 
 @contextmanager

@@ -1,25 +1,31 @@
 """Optuna studies that start from the preset, survive a kill, and log each trial to MLflow."""
 
+import math
+import re
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import optuna
+from optuna.storages import RDBStorage
 from optuna.trial import FrozenTrial, Trial, TrialState
 from pydantic import PositiveInt
+from sqlalchemy import NullPool
 
 from cagecount.configs import CONFIGS
 from cagecount.errors import SiteError
-from cagecount.services.addresses import expand, reaching
-from cagecount.services.tracking import Run
+from cagecount.services.addresses import Server, expand
+from cagecount.services.tracking import Run, connect
+from cagecount.services.workers import Spread
 from cagecount.site import Site
 from cagecount.site.file import load_yaml
 from cagecount.site.schema import Section, nearest
 
 Params = dict[str, Any]
-Objective = Callable[[Params, Trial, Run], float]
+Objective = Callable[[Site, Params, Trial, Run], float]
 
 DONE = (TrialState.COMPLETE, TrialState.PRUNED)
 RANDOM_TRIALS = 5
@@ -47,57 +53,89 @@ def load_spaces(site: Site) -> SearchSpaces:
     return load_yaml(own if own.is_file() else CONFIGS / "search.yaml", SearchSpaces)
 
 
+def connect_optuna(site: Site) -> RDBStorage:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    address = expand(site.optuna_url) or f"sqlite:///{site.folder / 'optuna.db'}"
+    address = re.sub("^postgres(ql)?://", "postgresql+psycopg2://", address)
+    server = Server("Optuna's database", address, "`optuna_url`")
+    if site.optuna_url:
+        return server.greet(lambda: RDBStorage(address, {"poolclass": NullPool}))
+    with server.reaching():
+        return RDBStorage(address)
+
+
 @dataclass(frozen=True)
 class Study:
     """`name` must fingerprint all that a trial's result depends on: a study of that name is resumed."""
 
-    site: Site
     name: str
     space: Space
     preset: Params
     trials: int
     seconds: float | None = None
 
-    def minimise(self, objective: Objective, run: Run) -> FrozenTrial:
-        """The best trial. The caller makes sure that no other process runs this study."""
-        kind, started = self.name.partition("-")[0], time.monotonic()
+    @property
+    def kind(self) -> str:
+        return self.name.partition("-")[0]
+
+    def minimise(self, site: Site, objective: Objective, run: Run, spread: Spread | None = None) -> FrozenTrial:
+        """The best trial. The caller makes sure that nobody else runs this study."""
         if unknown := sorted(self.space.keys() - self.preset.keys()):
             raise SiteError(
-                f"search.yaml, {kind}: '{unknown[0]}' cannot be tuned. Is it '{nearest(unknown[0], self.preset)}'?"
+                f"search.yaml, {self.kind}: '{unknown[0]}' cannot be tuned. Is it '{nearest(unknown[0], self.preset)}'?"
             )
-        study = self._resume()
+        study, deadline = self._open(site), time.time() + (self.seconds or math.inf)
+        while wanted := self._wanted(study, deadline):
+            # Seeded by the number of trials so far, or a resumed study would draw the first ones again.
+            seeds = range(len(study.trials), len(study.trials) + wanted)
+            if not spread:
+                self._attempt(study, site, objective, run, seeds[0])
+                continue
+            jobs = [partial(self._elsewhere, objective, run.experiment, run.id, seed, deadline) for seed in seeds]
+            errors = spread(f"{self.kind} trial", jobs)
+            run.end_killed_children()
+            if errors:
+                raise errors[0]
+        if len(study.get_trials(False, DONE)) > 1:
+            run.figures(_plots(study, self.kind))
+        return study.best_trial
 
+    def _open(self, site: Site) -> optuna.Study:
+        pruner = optuna.pruners.MedianPruner(n_startup_trials=1)
+        return optuna.create_study(
+            storage=connect_optuna(site), study_name=self.name, pruner=pruner, load_if_exists=True
+        )
+
+    def _wanted(self, study: optuna.Study, deadline: float) -> int:
+        """How many trials are still to run. The preset always is, until it has."""
+        for killed in study.get_trials(False, (TrialState.RUNNING,)):
+            study.tell(killed.number, state=TrialState.FAIL)
+        done, preset = study.get_trials(False, DONE), {key: self.preset[key] for key in self.space}
+        lacks_preset = not any(trial.params == preset for trial in done)
+        if lacks_preset and not study.get_trials(False, (TrialState.WAITING,)):
+            study.enqueue_trial(preset)
+        return max(self.trials - len(done) if time.time() < deadline else 0, lacks_preset)
+
+    def _elsewhere(
+        self, objective: Objective, experiment: str, run: str, seed: int, deadline: float, site: Site
+    ) -> None:
+        study = self._open(site)
+        if time.time() < deadline or study.get_trials(False, (TrialState.WAITING,)):
+            self._attempt(study, site, objective, Run(connect(site), experiment, run), seed)
+
+    def _attempt(self, study: optuna.Study, site: Site, objective: Objective, run: Run, seed: int) -> None:
         def attempt(trial: Trial) -> float:
-            with run.child(f"{kind} trial {trial.number}") as child:
+            with run.child(f"{self.kind} trial {trial.number}") as child:
                 params = self.preset | {key: self._suggest(trial, key) for key in self.space}
                 child.params(params)
                 try:
-                    return objective(params, trial, child)
+                    return objective(site, params, trial, child)
                 except optuna.TrialPruned:
                     child.tags({"pruned": True})
             raise optuna.TrialPruned
 
-        while (done := len(study.get_trials(False, DONE))) < self.trials:
-            if done and self.seconds and time.monotonic() - started > self.seconds:
-                break
-            # Seeded by the number of trials so far, or a resumed study would draw the first ones again.
-            study.sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=len(study.trials))
-            study.optimize(attempt, n_trials=1)
-        if done > 1:
-            run.figures(_plots(study, kind))
-        return study.best_trial
-
-    def _resume(self) -> optuna.Study:
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        storage = expand(self.site.optuna_url) or f"sqlite:///{self.site.folder / 'optuna.db'}"
-        pruner = optuna.pruners.MedianPruner(n_startup_trials=1)
-        with reaching("Optuna's database", storage, "`optuna_url`"):
-            study = optuna.create_study(storage=storage, study_name=self.name, pruner=pruner, load_if_exists=True)
-        for killed in study.get_trials(False, (TrialState.RUNNING,)):
-            study.tell(killed.number, state=TrialState.FAIL)
-        if not study.get_trials(False, (*DONE, TrialState.WAITING)):
-            study.enqueue_trial({key: self.preset[key] for key in self.space})
-        return study
+        study.sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed)
+        study.optimize(attempt, n_trials=1)
 
     def _suggest(self, trial: Trial, key: str) -> Any:
         """The space always holds the preset's value."""

@@ -59,6 +59,7 @@ def fish_echoes(scene: Scene, fan: Fan, times_s: np.ndarray) -> Echoes:
     broadside = np.abs(np.sin(course - bearing))
     level_db = (
         BROADSIDE_DB
+        + scene.acoustics.fish_db
         - 12 * (elevation / HALF_HEIGHT) ** 4
         - END_ON_LOSS_DB * (1 - broadside)
         + 2 * scene.wander(7, (scene.fish,), (0.3, 1.2))(times_s)[seen]  # the beat of the tail

@@ -58,13 +58,13 @@ class _Painter:
         self._add_bubbles(power)
         power = cv2.GaussianBlur(power, (5, 0), sigmaX=0.7, sigmaY=max(PULSE_M / self.fan.step_m, 0.3))
         power += CROSSTALK * power.sum(axis=1, keepdims=True)
-        power = (power + NOISE) * self.rng.standard_exponential(power.shape, np.float32)
+        power = (power + NOISE * self.scene.acoustics.noise) * self.rng.standard_exponential(power.shape, np.float32)
         decibels = WATER_DB + 10 * np.log10(power + np.float32(1e-6))
         return (decibels * (255 / FULL_SCALE_DB)).clip(0, 255).astype(np.uint8)
 
     def _net(self, headings: np.ndarray, net_m: np.ndarray) -> np.ndarray:
         clumps = self.clump_power * np.exp(-(((headings - self.clump_heading) / self.clump_width) ** 2))
-        strength = NET_POWER * (0.7 + 0.3 * np.sin(150 * headings) + clumps.sum(axis=0))
+        strength = NET_POWER * self.scene.acoustics.net * (0.7 + 0.3 * np.sin(150 * headings) + clumps.sum(axis=0))
         offset = (self.ranges_m - net_m.astype(np.float32)) / np.float32(NET_THICKNESS_M)
         # The beam's lower edge meets the net farther out, which smears its far side.
         offset = np.where(offset > 0, offset / 2.5, offset)
@@ -93,7 +93,7 @@ class _Painter:
         power[samples, beams] += 10 ** (echoes.level_db[row] / 10) * body
 
     def _add_bubbles(self, power: np.ndarray) -> None:
-        count = self.rng.poisson(BUBBLES * self.scene.sea**2)
+        count = self.rng.poisson(BUBBLES * self.scene.acoustics.bubbles * self.scene.sea**2)
         samples = (self.fan.samples * self.rng.beta(1.2, 2, count)).astype(int)
         strength = self.rng.lognormal(4.3, 0.8, count) * max(0.012 / self.fan.step_m, 1)
         power[samples, self.rng.integers(self.fan.beams, size=count)] += strength

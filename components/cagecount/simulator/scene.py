@@ -28,6 +28,16 @@ LINGERING = 1.0  # radians by which the school runs ahead of its lap, or behind
 
 
 @dataclass(frozen=True)
+class Acoustics:
+    """How another site sounds, against the paper's."""
+
+    fish_db: float = 0  # added to every fish's echo
+    noise: float = 1  # these three multiply the receiver's noise, the net's echo and the number of bubbles
+    net: float = 1
+    bubbles: float = 1
+
+
+@dataclass(frozen=True)
 class Scene:
     """`seed` picks the recording. Scenes with the same `night` share part of their disturbance."""
 
@@ -36,6 +46,7 @@ class Scene:
     night: int
     layout: Layout = PAPER_LAYOUT
     length_m: float = PAPER_LENGTH_M
+    acoustics: Acoustics = Acoustics()
 
     def rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.night, self.seed, stream, 1])

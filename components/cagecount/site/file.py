@@ -1,5 +1,9 @@
 """Reading and first writing `site.yaml`."""
 
+import json
+import os
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +16,7 @@ from cagecount.errors import SiteError
 from cagecount.site.schema import Site
 
 Model = TypeVar("Model", bound=BaseModel)
+WORKERS_SITE = "${CAGECOUNT_SITE}"  # stands for the site's folder on whichever machine runs a deployment
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -42,12 +47,23 @@ def load_yaml(path: Path, model: type[Model]) -> Model:
 
 
 def load_site(folder: Path | str) -> Site:
-    folder = Path(folder).resolve()
+    folder = Path(os.path.expandvars(folder) if str(folder) == WORKERS_SITE else folder).resolve()
     if not (folder / "site.yaml").is_file():
         raise SiteError(f"{folder} has no site.yaml. Run `cagecount init` there, or give --site.")
     site = load_yaml(folder / "site.yaml", Site)
     site._folder = folder
     return site
+
+
+def with_setting(path: Path, key: str, value: str) -> str:
+    """The file's text with one top-level key set, and its comments kept."""
+    text, line = path.read_text(encoding="utf-8-sig"), f"{key}: {json.dumps(value, ensure_ascii=False)}"
+    edited, found = re.subn(rf"(?m)^{key} *:.*$", lambda _: line, text)
+    edited = edited if found else f"{text.rstrip()}\n{line}\n"
+    with suppress(yaml.YAMLError):
+        if yaml.load(edited, _TextLoader) == yaml.load(text, _TextLoader) | {key: value}:
+            return edited
+    raise SiteError(f"{path} cannot be edited safely. Put `{key}` on a line of its own, at the left margin.")
 
 
 def init_site(folder: Path) -> Path:

@@ -1,5 +1,6 @@
 """What a site file may say."""
 
+import re
 from datetime import date, datetime, time, timedelta
 from difflib import get_close_matches
 from pathlib import Path
@@ -63,7 +64,7 @@ class LayoutEntry(Section):
 
 class Cage(Section):
     layouts: list[LayoutEntry] = Field(min_length=1)
-    inbox: Path | None = None
+    inbox: str | None = None
     clear_inbox: bool = False
     cron: str = "0 6 * * *"
     mean_weight_g: PositiveFloat | None = None
@@ -85,10 +86,15 @@ class Site(Section):
     notify: list[str] = Field([], repr=False)
     max_error_percent: PositiveFloat = 25
     retrain_automatically: bool = False
-    store: Path = Path("store")
+    store: str = "store"
+    s3_url: str | None = None
+    cache_gb: PositiveFloat = 20
     mlflow_url: str | None = None
     prefect_url: str | None = None
     optuna_url: str | None = None
+    label_studio_url: str | None = None
+    dask_url: str | None = None
+    training_pool: Name | None = None
     _folder: Path
 
     @model_validator(mode="after")
@@ -99,13 +105,20 @@ class Site(Section):
                     raise ValueError(f"cage '{name}' uses layout '{entry.name}'; describe it under layouts")
         if len({name.casefold() for name in self.cages}) < len(self.cages):
             raise ValueError("two cage names differ only in letter case")
-        if self.store.parts[:1] == ("s3:",):
-            raise ValueError("store must be a folder")
+        for place in (self.store, *(cage.inbox or "" for cage in self.cages.values())):
+            if "://" in place and not re.match(r"(?i)s3://[\w.-]+(/|$)", place):
+                raise ValueError("a store or an inbox is a folder, or s3://BUCKET/PREFIX; the server goes in s3_url")
         return self
 
     @property
     def folder(self) -> Path:
         return self._folder
+
+    def seen_from(self, folder: Path) -> Self:
+        """The same site for a worker whose own caches are in that folder."""
+        site = self.model_copy(update={} if "://" in self.store else {"store": str(self.folder / self.store)})
+        site._folder = folder
+        return site
 
     def work_path(self, *parts: str) -> Path:
         """A place for what can be made again: caches, locks and Prefect's own database."""

@@ -1,6 +1,8 @@
 """A streaming reader of .aris files."""
 
-from collections.abc import Iterable, Iterator
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -31,11 +33,13 @@ PACKED_HEADER = repack_fields(FRAME_HEADER)
 class ArisRecording(Recording):
     """Trusts the frame headers and the file's size. The file header gives only the signature."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, opener: Callable[[], BinaryIO] | None = None, index: bytes | None = None) -> None:
+        """A file that is elsewhere comes with its `opener`, and an earlier `index()` spares reading each header."""
         self.path, self.problems = path, []
-        with path.open("rb", buffering=0) as file:
+        self._open = opener or (lambda: path.open("rb", buffering=0))
+        with self._open() as file:
             self.beams, self.samples = self._frame_shape(file)
-            self._headers = self._read_headers(file)
+            self._headers = self._read_headers(file, index)
         self.frames = self._readable_frames()
         headers = self._headers[self.frames]
         self.steady = self._steady(headers)
@@ -59,12 +63,16 @@ class ArisRecording(Recording):
 
     def draw(self, canvas: Canvas, frames: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
         samples = np.empty((self.samples, self.beams), np.uint8)
-        with self.path.open("rb") as file:
+        with self._open() as file:
             for frame in frames:
                 file.seek(self._offset(frame) + HEADER_BYTES)
-                if file.readinto(samples.data) < samples.size:
+                if file.readinto(samples.data) < samples.size:  # type: ignore[attr-defined]
                     raise RecordingError(f"{self.path.name} shrank while it was being read. Try again.")
                 yield frame, projection(self._fan(self._headers[frame]), canvas)(samples)
+
+    def index(self) -> bytes:
+        np.save(buffer := io.BytesIO(), self._headers)
+        return buffer.getvalue()
 
     def summary(self) -> dict[str, Any]:
         range_m = [self.settings["range_start_m"], self.settings["range_end_m"]]
@@ -97,12 +105,16 @@ class ArisRecording(Recording):
             raise self._refusal("has a damaged first frame header. Copy it again from the sonar's computer.")
         return int(BEAMS_BY_PING_MODE[first["ping_mode"]]), int(first["samples"])
 
-    def _read_headers(self, file: BinaryIO) -> np.ndarray:
-        count, spare = divmod(self.path.stat().st_size - HEADER_BYTES, self._offset(1) - HEADER_BYTES)
+    def _read_headers(self, file: BinaryIO, index: bytes | None) -> np.ndarray:
+        count, spare = divmod(file.seek(0, os.SEEK_END) - HEADER_BYTES, self._offset(1) - HEADER_BYTES)
         if count > MAX_FRAMES:
             raise self._refusal(f"has {count:,} frames; the limit is {MAX_FRAMES:,}. Record shorter files.")
         if spare:
             self.problems.append(f"cut off in frame {count}: its {spare:,} bytes and all after it are lost")
+        if index:
+            if (known := np.load(io.BytesIO(index))).dtype != PACKED_HEADER or len(known) != count:
+                raise ValueError("the index is not this file's")
+            return known
         headers = np.empty(count, PACKED_HEADER)
         for first in range(0, count, 1024):
             block = bytearray()

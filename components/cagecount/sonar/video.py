@@ -9,9 +9,8 @@ import numpy as np
 
 from cagecount.errors import RecordingError
 from cagecount.sonar.canvas import Canvas, Extent
+from cagecount.sonar.picture import MAX_SIDE_PX, fitted
 from cagecount.sonar.recording import MAX_FRAMES, Recording, start_from_name
-
-MAX_SIDE_PX = 8192
 
 
 class VideoRecording(Recording):
@@ -45,8 +44,6 @@ class VideoRecording(Recording):
         self.settings = {"model": "video", "size_px": f"{width} × {height}"}
 
     def draw(self, canvas: Canvas, frames: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
-        left, top, right, bottom = canvas.to_pixels(np.array(self.extent[:4]))[0].round().astype(int)
-        size = max(right - left, 1), max(bottom - top, 1)
         with self._capture() as video:
             position = 0
             for frame in frames:
@@ -56,10 +53,7 @@ class VideoRecording(Recording):
                 if not decoded:
                     return
                 position += 1
-                grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
-                image = np.zeros(canvas.shape, np.uint8)
-                image[top : top + size[1], left : left + size[0]] = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
-                yield frame, image
+                yield frame, fitted(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), canvas)
 
     @contextmanager
     def _capture(self) -> Iterator[cv2.VideoCapture]:

@@ -39,7 +39,7 @@ def test_overlap_is_symmetric_and_bounded(first, second):
 
 @given(st.dictionaries(st.integers(0, 99), st.lists(box, max_size=3).map(np.array), min_size=1))
 def test_boxes_and_empty_frames_survive_the_store(rows):
-    stored = parquet.load_labels(parquet.dump_labels({"a": Boxes.from_frames(rows), "b": ONE}))["a"].by_frame()
+    stored = parquet.load_labels(parquet.dump_labels({"a": Boxes.from_frames(rows), "b": ONE}))[0]["a"].by_frame()
     assert stored.keys() == rows.keys()
     for frame, boxes in rows.items():
         np.testing.assert_allclose(stored[frame][:, :4], boxes.reshape(-1, 4), atol=1e-6)

@@ -15,14 +15,14 @@ from cagecount.services.tracking import start_run
 from cagecount.services.tuning import Range, Study
 from cagecount.site import load_site
 
-def objective(params, trial, run):
+def objective(site, params, trial, run):
     if trial.number == 2:
         os.kill(os.getpid(), signal.SIGKILL)
     return params["x"] ** 2
 
 site = load_site(sys.argv[1])
 with start_run(site, "cagecount-test", "killed") as run:
-    Study(site, "toy", {"x": Range(low=-1, high=1)}, {"x": 0.5}, 5).minimise(objective, run)
+    Study("toy", {"x": Range(low=-1, high=1)}, {"x": 0.5}, 5).minimise(site, objective, run)
 """
 
 
@@ -34,12 +34,12 @@ def site(tmp_path_factory):
 def tried(site, name, trials, preset=0.5, seconds=None, key="x"):
     values = []
 
-    def objective(params, trial, run):
+    def objective(site, params, trial, run):
         values.append(params["x"])
         return params["x"] ** 2
 
     with start_run(site, "cagecount-test", name) as run:
-        best = Study(site, name, {key: Range(low=-1, high=1)}, {"x": preset}, trials, seconds).minimise(objective, run)
+        best = Study(name, {key: Range(low=-1, high=1)}, {"x": preset}, trials, seconds).minimise(site, objective, run)
     return values, best.params["x"]
 
 
@@ -61,14 +61,14 @@ def test_the_first_trial_is_the_preset_so_tuning_never_ends_worse(site):
 
 
 def test_a_trial_that_lags_is_pruned_and_counts_towards_the_budget(site):
-    def objective(params, trial, run):
+    def objective(site, params, trial, run):
         trial.report(abs(params["x"]), 0)
         if trial.should_prune():
             raise optuna.TrialPruned
         return abs(params["x"])
 
     with start_run(site, "cagecount-pruning", "pruned") as run:
-        best = Study(site, "pruned", {"x": Range(low=-1, high=1)}, {"x": 0.0}, 3).minimise(objective, run)
+        best = Study("pruned", {"x": Range(low=-1, high=1)}, {"x": 0.0}, 3).minimise(site, objective, run)
     pruned = run.client.search_runs([run.experiment], "tags.pruned = 'True'")
     assert (best.number, [each.info.status for each in pruned]) == (0, ["FINISHED"] * 2)
 

@@ -1,0 +1,90 @@
+"""What every store does. Objects appear whole or not at all."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from cagecount.errors import DamagedError
+
+CHUNK_BYTES = 1 << 22
+
+
+def key_part(name: str) -> str:
+    """A user's name as one safe part of a key or path. Distinct names stay distinct."""
+    return "".join(char if char.isalnum() or char == "-" else f"_{ord(char):x}_" for char in name)
+
+
+def sha256(file: BinaryIO) -> str:
+    digest = hashlib.sha256()
+    with file:
+        while chunk := file.read(CHUNK_BYTES):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+class Store(ABC):
+    """Reading an absent key raises FileNotFoundError."""
+
+    address: str
+
+    @abstractmethod
+    def exists(self, key: str) -> bool: ...
+
+    @abstractmethod
+    def get(self, key: str) -> bytes: ...
+
+    @abstractmethod
+    def put(self, key: str, content: bytes) -> None: ...
+
+    @abstractmethod
+    def add(self, key: str, content: bytes) -> bool:
+        """Put, unless the key is taken."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None:
+        """If it exists."""
+
+    @abstractmethod
+    def keys(self, prefix: str) -> list[str]:
+        """The objects directly under a prefix, sorted."""
+
+    @abstractmethod
+    def walk(self) -> list[str]:
+        """Every object, sorted."""
+
+    @abstractmethod
+    def put_by_content(self, prefix: str, source: Path, suffix: str) -> str:
+        """Copy a file of any size to `prefix/<its SHA-256><suffix>`. Returns the hash."""
+
+    @abstractmethod
+    def local(self, key: str) -> Path:
+        """Where an object that was put by content can be read on this machine."""
+
+    @abstractmethod
+    def is_local(self, key: str) -> bool:
+        """Whether `local` costs nothing."""
+
+    @abstractmethod
+    def open(self, key: str) -> BinaryIO:
+        """For reading parts of the stored object itself."""
+
+    @abstractmethod
+    def lock(self, name: str) -> AbstractContextManager[Any]:
+        """Waits for any other holder, on any machine. A holder that dies loses it."""
+
+    @abstractmethod
+    def greet(self) -> None:
+        """Fail within seconds if the store is out of reach."""
+
+    def get_many(self, keys: Sequence[str]) -> list[bytes]:
+        return list(map(self.get, keys))
+
+    def intact(self, key: str) -> bool:
+        """Whether an object that was put by content still reads back as that content."""
+        return self.exists(key) and sha256(self.open(key)) == Path(key).stem
+
+    def damaged(self, key: str) -> DamagedError:
+        return DamagedError(f"{self.address}/{key} is damaged. Restore it from a backup.")

@@ -1,0 +1,1 @@
+"""The production services: as containers, and as plain processes on loopback."""
