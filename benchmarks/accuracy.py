@@ -65,6 +65,7 @@ def farm(seed: int) -> list[dict]:
     full, scored = zip(*map(both_views, scenes), strict=True)
     table, fish = pd.DataFrame(full), np.array([scene.fish for scene in scenes], float)
     paper, cubic, ours = PAPER(table, fish), PAPER_STUDY["degree3-top10"](table, fish), calibrate(scored, scenes)
+    unskipped = calibrate(full, scenes)
     peaks = table[list(top(10))].mean(axis=1)
     rows = [{"kind": "peak", "fish": stock, "peak": peak} for stock, peak in zip(fish, peaks, strict=True)]
     night_ids = iter(range(seed * 10**6 + 1000, (seed + 1) * 10**6))
@@ -95,6 +96,7 @@ def farm(seed: int) -> list[dict]:
                 rows.append({"kind": "seen" if stock in LEVELS else "unseen", "fish": stock, **estimates})
             rows.append(
                 night_row("night", stock, week[-1])
+                | {"unskipped": pooled(full, unskipped, day).population}
                 | {"paper": paper_week[-1], "paper_mean": singles[0].mean(), "cubic": paper_pooled(singles[1])}
             )
         trend = follow(week).population.get(week[-1].date)
@@ -151,6 +153,7 @@ def report(rows: pd.DataFrame) -> None:
             errors("One recording, unseen levels", "unseen"),
             errors("A night of six, all levels", "night"),
             errors("The same, the paper's dropping nothing", "night", "paper_mean"),
+            errors("The same, against cagecount on every frame", "night", "unskipped"),
             errors("The trend after a steady week", "week"),
         ],
     )

@@ -1,55 +1,76 @@
-"""Each command as a whole process, on recordings of the paper's size: its time and its peak memory."""
+"""Every other command as a whole process, on a small input and on one ten times the usual size."""
 
-import subprocess
-import time
-from contextlib import suppress
-from datetime import timedelta
+import csv
+import datetime as dt
+import os
+import tempfile
+from pathlib import Path
 
-import psutil
-
-from benchmarks.dataset import START
 from benchmarks.markdown import print_table
-from benchmarks.site import CAGE, BenchmarkSite
-from cagecount.simulator import Scene, Sonar, write_aris
+from benchmarks.site import CAGE, BenchmarkSite, timed_site
+from cagecount.labels.rendered import frame_name
+from infra.stack import PORTS, Stack
+
+SMALL = {"recordings": 12, "labelled": 24, "frames": 10, "pushed": 10, "events": 10}
+LARGE = {"recordings": 280, "labelled": 2240, "frames": 1200, "pushed": 1000, "events": 3650}
 
 
-def measure(site: BenchmarkSite, title: str, *words: object) -> list[str]:
-    """Memory is summed over the process and its children, so it includes the embedded Prefect server."""
-    started, peak = time.perf_counter(), 0
-    process = psutil.Popen(site.command(*words), stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-        time.sleep(0.05)
-    if process.returncode:
-        raise SystemExit(f"{title} failed")
-    return [title, f"{time.perf_counter() - started:.1f}", f"{peak / 1e6:.0f}"]
+def table(path: Path, *rows) -> Path:
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return path
+
+
+def timings(base: BenchmarkSite, label_studio: str, size: dict[str, int]) -> dict[str, float]:
+    site, seconds = BenchmarkSite("scratch", base), {}
+    site.set(label_studio_url=label_studio)
+    made, clip, count = site.folder / "made", site.folder / "clip", size["recordings"]
+
+    def timed(title: str, *words: object) -> None:
+        seconds[title] = site.seconds(*words)
+
+    campaign = "--recordings", count // 4, "--start", "2026-04-01T20:00", "--frames-per-s", 0.1, "--per-night", 6
+    timed("`--help`", "--help")
+    timed("`simulate`", "simulate", made, *campaign, "--labelled-frames", size["labelled"] // count)
+    timed("`ingest`", "ingest", CAGE, made)
+    timed("`counts import`", "counts", "import", CAGE, made / "counts.csv")
+    timed("`label import`, CSV", "label", "import", CAGE, made / "labels.csv")
+    timed("`train`, one epoch", "train", CAGE, "--preset", "brief")
+    timed("`compare`, one row of a second", "compare", CAGE, "--minutes", 1 / 60, "--detectors", "yolov8")
+    timed("`label push`", "label", "push", CAGE, "--frames", size["pushed"])
+    timed("`label pull`", "label", "pull", CAGE)
+    (yolo := site.folder / "yolo").mkdir()
+    for recording in made.glob("*.aris"):
+        for frame in range(size["labelled"] // count):
+            (yolo / frame_name(recording.stem, frame)).with_suffix(".txt").write_text("0 0.5 0.5 0.05 0.02\n" * 5)
+    timed("`label import`, YOLO", "label", "import", CAGE, yolo)
+    days = [(dt.date(2020, 1, 1) + dt.timedelta(day), "mortality", 1) for day in range(size["events"])]
+    timed(
+        "`events import`", "events", "import", CAGE, table(site.folder / "diary.csv", ("date", "event", "count"), *days)
+    )
+    timed("`withdraw`", "withdraw", CAGE, recording.name)
+    site.run("simulate", clip, "--fish", 50, "--recordings", 1, "--frames-per-s", 15, "--seconds", size["frames"] / 15)
+    timed("`render --cage`", "render", *clip.glob("*.aris"), "--cage", CAGE, "--out", site.folder / "clip.mp4")
+    timed("`models list`", "models", "list", CAGE)
+    timed("`models promote`", "models", "promote", CAGE, 1)
+    timed("`doctor`", "doctor")
+    timed("`store move`", "store", "move", site.folder / "moved")
+    return seconds
 
 
 def main() -> None:
-    site = BenchmarkSite("commands")
-    with (site.folder / "site.yaml").open("a") as file:
-        file.write("max_error_percent: 100\n")  # this model is only timed
-    site.calibrate("--recordings", 4, "--fish", 20, 50, 80, "--labelled-frames", 8, "--seed", 7)
-    rows = [measure(site, "`--help`", "--help")]
-    for minutes in (1, 10):
-        path, size = site.folder / f"{minutes}.aris", f"{minutes} min"
-        write_aris(path, Scene(50, 0, minutes), Sonar(seconds=60 * minutes), START + timedelta(days=30 + minutes))
-        picture = "--cage", CAGE, "--out", site.folder / "frame.png"
-        rows += [
-            measure(site, f"`inspect`, {size}", "inspect", path),
-            measure(site, f"`ingest`, {size}", "ingest", CAGE, path),
-            measure(site, f"`estimate`, {size}", "estimate"),
-            measure(site, f"`render --cage`, one frame of {size}", "render", path, *picture),
-        ]
-    video = "--cage", CAGE, "--out", site.folder / "every-frame.mp4"
-    rows += [
-        measure(site, "`render --cage`, every frame of 10 min", "render", path, *video),
-        measure(site, "`estimate`, nothing pending", "estimate"),
-        measure(site, "`history`", "history"),
-        measure(site, "`report`", "report"),
-    ]
-    print_table(["Command", "Seconds", "Peak memory, MB"], rows)
+    base = timed_site()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["LABEL_STUDIO_API_KEY"] = (stack := Stack(Path(folder), PORTS)).environment["LABEL_STUDIO_API_KEY"]
+        try:
+            stack.start_label_studio()
+            stack.wait("label-studio")
+            small, large = (timings(base, stack.url("label-studio"), size) for size in (SMALL, LARGE))
+        finally:
+            stack.down()
+    print_table(
+        ["Command", "Small, s", "Large, s"], [[name, f"{small[name]:.1f}", f"{large[name]:.1f}"] for name in small]
+    )
 
 
 if __name__ == "__main__":

@@ -1,91 +1,159 @@
-"""From file to boxes: the default detector beside stock YOLOv8n, on the same labels and the same recording.
+"""From file to counts: the default detector beside every stock route, on the same labels and the same recording.
 
-`--keep-detector` times the last run's detector again instead of training it.
+`--prepare` only trains, exports and judges, which needs no idle machine. All of that is kept for the timed run.
 """
 
-import shutil
-import statistics
+import json
 import sys
 import time
-from collections.abc import Callable
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from benchmarks import stock
 from benchmarks.dataset import BUILD, START, held_out, training_and_validation
+from benchmarks.detectors import FAST, Detect, detecting, found_and_true, trained
 from benchmarks.markdown import print_table
-from cagecount.detector.evaluation import EVERY_BOX, evaluate
-from cagecount.detector.export import save_detector
+from cagecount.detector.evaluation import count_error, evaluate
 from cagecount.detector.inference import Detector
-from cagecount.detector.network import Yolo
-from cagecount.detector.rivals import measure
-from cagecount.detector.spec import DetectorSpec, Thresholds
-from cagecount.detector.torch_engine import TorchEngine
-from cagecount.detector.training import train
-from cagecount.labels import Boxes
-from cagecount.labels.samples import draw_samples
 from cagecount.presets import load_preset
 from cagecount.simulator import Scene, Sonar, write_aris
-from cagecount.sonar import Recording, open_recording
+from cagecount.sonar import open_recording
 
-Detect = Callable[[Recording, np.ndarray, float], Boxes]
-
-ROUNDS = 3
-
-
-def train_default():
-    preset, folder, parts = load_preset("fast"), BUILD / "detector", training_and_validation()
-    shape = preset.network.input_shape(parts[0][0][0].extent)
-    network = train(Yolo(preset.network), *(draw_samples(part, shape) for part in parts), preset.recipe)
-    shutil.rmtree(folder, ignore_errors=True)
-    save_detector(network, DetectorSpec(network=preset.network, shape=shape), folder)
-    return folder
+FAMILIES, SIZES, BATCHES = ("yolov8n", "yolo26n"), (640, 416, 288), (1, 8)
+ROUTES = ("torch", "OpenVINO", "OpenVINO INT8")
+RECORDING = BUILD / "two-minutes.aris"
+ROUNDS, ROUND_S = 3, 1.5
 
 
-def ours(detector: Detector, recording: Recording, frames: np.ndarray, confidence: float) -> Boxes:
-    return detector.scan(recording, frames, Thresholds(confidence=confidence)).boxes
+class Row(NamedTuple):
+    family: str
+    size: int
+    route: str
+
+    @property
+    def stock(self):
+        from benchmarks.stock import Stock
+
+        return Stock(self.family, self.size)
+
+    def detector(self, batch: int = 1) -> Detect:
+        if self == OURS:
+            return detecting(default_detector())
+        from benchmarks.stock import StockDetector
+
+        return StockDetector(self.stock, self.route, batch)
 
 
-def map50(detect: Detect, labelled) -> float:
-    found = [detect(recording, boxes.frames, EVERY_BOX.confidence) for recording, boxes in labelled]
-    truth = [boxes for _, boxes in labelled]
-    return evaluate(*([rows for boxes in each for rows in boxes.by_frame().values()] for each in (found, truth))).map50
+OURS = Row("cagecount", FAST.network.long_side_px, "OpenVINO")
+YARDSTICK = Row("yolov8n", 640, "OpenVINO INT8")
+STOCK = [Row(family, size, route) for family in FAMILIES for size in SIZES for route in ROUTES]
 
 
-def frames_per_s(detect: Detect, path) -> float:
+def default_detector() -> Detector:
+    return trained(FAST, *training_and_validation())
+
+
+def accuracy(row: Row) -> dict[str, float]:
+    """Counts are taken at the confidence that suits the validation recordings."""
+    folder = default_detector().folder if row == OURS else row.stock.folder
+    if not (path := folder / f"{row.route}.json").exists():
+        detect, *_ = [row.detector(batch) for batch in BATCHES]
+        confidence = evaluate(*found_and_true(detect, training_and_validation()[1])).best_confidence
+        found, truth = found_and_true(detect, held_out())
+        error = count_error([rows[rows[:, 4] >= confidence] for rows in found], truth)
+        path.write_text(json.dumps({"map50": evaluate(found, truth).map50, "error": error, "confidence": confidence}))
+    return json.loads(path.read_text())
+
+
+def frames_per_s(detect: Detect, frames: int, confidence: float) -> float:
     started = time.perf_counter()
-    recording = open_recording(path)
-    detect(recording, recording.frames, Thresholds().confidence)
-    return len(recording.frames) / (time.perf_counter() - started)
+    recording = open_recording(RECORDING)
+    return len(detect(recording, recording.frames[:frames], confidence).counts) / (time.perf_counter() - started)
 
 
-def paper_network() -> None:
+def timed(row: Row, confidence: float) -> dict[str, float]:
+    """The best round at the best batch size, and the process's memory up to then."""
+    results = []
+    for batch in BATCHES[: 1 if row == OURS else None]:
+        frames_per_s(detect := row.detector(batch), 16, confidence)
+        frames = 8 * max(round(frames_per_s(detect, 32, confidence) * ROUND_S / 8), 4) if row != OURS else 10**6
+        speed = max(frames_per_s(detect, frames, confidence) for _ in range(ROUNDS))
+        results.append({"speed": speed, "batch": batch, "memory": peak_mb()})
+    return max(results, key=lambda result: result["speed"])
+
+
+def peak_mb() -> float:
+    """The kernel's own figure would start from the parent's."""
+    with open("/proc/self/status") as status:  # noqa: PTH123
+        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) * 1024 / 1e6
+
+
+def paper_network() -> list[str]:
+    from cagecount.detector.network import Yolo
+    from cagecount.detector.rivals import measure
+
     spec = load_preset("paper").network
     figures = measure(Yolo(spec), np.zeros((2, spec.long_side_px, spec.long_side_px), np.uint8), frames=2)
-    row = ["The `paper` preset, torch", *(f"{value:.2f}" for value in figures.values())]
-    print_table(["Untrained", "Parameters, M", "GFLOPs", "Frames/s"], [row])
+    return [
+        "The paper's network, untrained",
+        "640",
+        "torch",
+        "2",
+        "",
+        "",
+        f"{figures['frames_per_s']:.1f}",
+        f"{peak_mb():.0f}",
+    ]
+
+
+def in_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def training_times() -> None:
+    def row(name: str, folder) -> list[str]:
+        seconds, map50 = np.array(json.loads((folder / "epochs.json").read_text())).T
+        return [name, str(len(seconds)), f"{seconds[-1]:.0f}", f"{seconds[map50.argmax()]:.0f}", f"{map50.max():.1f}"]
+
+    stock = [row(f"{each.family} at {each.size}", each.stock.folder) for each in STOCK if each.route == "torch"]
+    header = ["Training", "Epochs", "Processor seconds", "To the best epoch", "Its validation mAP50"]
+    print_table(header, [row("cagecount", default_detector().folder), *stock])
 
 
 def main() -> None:
-    folder = BUILD / "detector" if "--keep-detector" in sys.argv else train_default()
-    rows: dict[str, Detect] = {
-        "cagecount, OpenVINO": partial(ours, Detector(folder)),
-        "cagecount before export, torch": partial(ours, Detector(folder, TorchEngine(folder, "cpu", torch.float32))),
-        **{f"Stock YOLOv8n, OpenVINO INT8, batch {batch}": stock.StockDetector(batch).detect for batch in (1, 8)},
-    }
-    labelled, path = held_out(), BUILD / "two-minutes.aris"
-    write_aris(path, Scene(60, 0, 990), Sonar(seconds=120), START)
-    accuracy = {name: map50(detect, labelled) for name, detect in rows.items()}  # also warms each up
-    rounds = [{name: frames_per_s(detect, path) for name, detect in rows.items()} for _ in range(ROUNDS)]
-    speed = {name: statistics.median(each[name] for each in rounds) for name in rows}
-    best_stock = max(value for name, value in speed.items() if name.startswith("Stock"))
+    figures = {row: accuracy(row) for row in (OURS, *STOCK)}
+    if not RECORDING.exists():
+        write_aris(RECORDING, Scene(60, 0, 990), Sonar(seconds=120), START)
+    if "--prepare" in sys.argv:
+        return
+    for row, own in figures.items():
+        own |= in_new_process(timed, row, own["confidence"])
+    formats = {"batch": ".0f", "map50": ".1f", "error": ".2f", "speed": ".0f", "memory": ".0f"}
     print_table(
-        ["Detector", "mAP50", "Frames/s", "Times the fastest stock row"],
-        [[name, f"{accuracy[name]:.1f}", f"{speed[name]:.0f}", f"{speed[name] / best_stock:.1f}"] for name in rows],
+        ["Detector", "Size", "Route", "Batch", "mAP50", "Count error", "Frames/s", "Memory, MB"],
+        [[*map(str, row), *(format(own[key], how) for key, how in formats.items())] for row, own in figures.items()]
+        + [in_new_process(paper_network)],
     )
-    paper_network()
+    ours = figures.pop(OURS)
+    rivals = [row for row, own in figures.items() if own["map50"] >= ours["map50"] - 1]
+    fastest = max(rivals, key=lambda row: figures[row]["speed"], default=YARDSTICK)
+    print_table(
+        ["cagecount against", "Row", "Times its speed", "mAP50 less its"],
+        [
+            [title, "{} at {}, {}".format(*row), f"{ours['speed'] / figures[row]['speed']:.1f}",
+             f"{ours['map50'] - figures[row]['map50']:+.1f}"]
+            for title, row in {
+                "The fastest within a point or above": fastest,
+                "The yardstick": YARDSTICK,
+                "The most accurate": max(figures, key=lambda row: figures[row]["map50"]),
+                "The fastest of all": max(figures, key=lambda row: figures[row]["speed"]),
+            }.items()
+        ],
+    )  # fmt: skip
+    training_times()
 
 
 if __name__ == "__main__":

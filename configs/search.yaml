@@ -6,7 +6,8 @@ detector:
   zoom: {low: 0.0, high: 0.4}
   shift: {low: 0.0, high: 0.25}
   gain: {low: 0.0, high: 0.4}
-  width: [0.125, 0.1875, 0.25]
+  transplants: {low: 0, high: 24}
+  width: [0.125, 0.25, 0.375]
   long_side_px: [256, 288, 320, 384]
 thresholds:
   confidence: {low: 0.05, high: 0.7}

@@ -25,9 +25,10 @@ RAFT = {"net_m": [6, 3, 4], "sonar": {"depth_m": 0.35, "pan_deg": 45, "tilt_deg"
 
 def preset(**recipe):
     return {
-        "network": {"depth": 0.33, "width": 0.125, "max_channels": 256, "box_bins": 4, "long_side_px": 224},
+        "network": {"depth": 0.33, "width": 0.125, "max_channels": 256, "box_bins": 4, "long_side_px": 224}
+        | {"slim": True, "motion": True},
         "recipe": {"optimiser": "AdamW", "learning_rate": 0.01, "momentum": 0.9, "weight_decay": 0.01, "batch": 4}
-        | {"epochs": 14, "patience": 14}
+        | {"epochs": 14, "patience": 14, "transplants": 8}
         | recipe,
     }
 

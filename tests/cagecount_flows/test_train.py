@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -13,8 +14,9 @@ from cagecount.detector.torch_engine import TorchEngine
 from cagecount.services.archive import Archive
 from cagecount.services.registry import Registry
 from cagecount.services.tracking import connect, tracking_uri
+from cagecount.site import Layout
 from cagecount.sonar import open_recording
-from tests.cagecount_flows.conftest import preset
+from tests.cagecount_flows.conftest import RAFT, preset
 
 
 def children(client, run_id):
@@ -169,3 +171,16 @@ def test_compare_trains_and_evaluates_every_entry(farm):
     assert len(client.search_runs([client.get_experiment_by_name("cagecount-raft.compare").experiment_id])) == 1 + len(
         rows
     )
+
+
+def test_after_a_layout_change_one_known_count_gives_estimates(farm):
+    tilted = RAFT | {"sonar": RAFT["sonar"] | {"tilt_deg": 14}}
+    farm.edit(lambda site: site["cages"]["raft-2"]["layouts"].append({"since": "2026-05-01", **tilted}))
+    farm.write("configs/presets/tiny.yaml", preset(epochs=3, learning_rate=0.002))
+    farm.calibrate("raft-2", 50, datetime(2026, 5, 1, 20), 6, layout=Layout(**tilted))
+    farm.night("raft-2", 40, 65, 6, layout=Layout(**tilted))
+    farm.score("raft-2")
+    training = farm.run("train", "raft-2", "--preset", "tiny")
+    [row] = training["estimates"]
+    assert row["low"] <= 65 <= row["high"] < 130
+    assert ("not validated" in training["decision"], "not validated" in row["reason"]) == (True, True)

@@ -13,6 +13,7 @@ from cagecount.detector.sizing import fish_size_px
 from cagecount.detector.spec import SPEC_FILE, DetectorSpec, Thresholds
 from cagecount.labels import Boxes, Scan
 from cagecount.sonar import Canvas, Recording
+from cagecount.sonar.energy import echo_energy
 from cagecount.sonar.motion import draw_for_detector, still
 from cagecount.sonar.quality import coarse, net_view, visibility
 
@@ -60,7 +61,7 @@ class Detector:
     ) -> Scan:
         """Detect fish in the given ascending frames, or else at the detector's own frame rate."""
         frames = recording.sample(self.spec.frames_per_s) if frames is None else frames
-        canvas, seen = Canvas.fit(recording.extent, self.spec.shape), dict[int, tuple[float, float]]()
+        canvas, seen = Canvas.fit(recording.extent, self.spec.shape), dict[int, tuple[float, float, float]]()
         views: dict[int, np.ndarray] = {}  # by their place among the scanned frames
 
         def images() -> Iterator[np.ndarray]:
@@ -68,7 +69,7 @@ class Detector:
                 grey = still(image)
                 if frame * VIEWS >= len(views) * recording.frames[-1]:
                     views[len(seen)] = grey
-                seen[frame] = visibility(coarse(grey))
+                seen[frame] = *visibility(coarse(grey)), echo_energy(grey)
                 advance()
                 yield image
 
@@ -80,10 +81,8 @@ class Detector:
         xyxy = canvas.from_pixels(table[:, :4]).astype(np.float32)
         boxes = Boxes(np.array(list(seen), int), np.array(list(map(len, found)), int), xyxy, table[:, 4])
         rows = np.searchsorted(recording.frames, boxes.frames)
-        per_frame = (
-            recording.times_s[rows],
-            recording.attitude_deg[rows],
-            np.reshape([*seen.values()], (-1, 2)),
-        )
+        levels = np.reshape([*seen.values()], (-1, 3))
+        per_frame = recording.times_s[rows], recording.attitude_deg[rows], levels[:, :2]
         size = fish_size_px((image, found[place]) for place, image in views.items()) / canvas.scale[0]
-        return Scan(boxes, recording.extent, *per_frame, net_view(list(map(coarse, views.values()))), size)
+        view = net_view(list(map(coarse, views.values())))
+        return Scan(boxes, recording.extent, *per_frame, view, size, levels[:, 2])

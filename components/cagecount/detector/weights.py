@@ -58,5 +58,6 @@ def transfer(tensors: Tensors, network: Yolo) -> float:
     tensors = tensors | {STEM: torch.cat([stem, stem.new_zeros(len(stem), channels, *stem.shape[2:])], 1)[:, :channels]}
     fitting = {name: tensor for name, tensor in tensors.items() if name in own and own[name].shape == tensor.shape}
     network.layers.load_state_dict(fitting, strict=False)
-    backbone = [name for name in own if int(name.split(".")[1]) < BACKBONE_LAYERS and ".act." not in name]
+    backbone = [name for name in own if int(name.split(".")[1]) < BACKBONE_LAYERS]
+    backbone = [name for name in backbone if ".act." not in name and name != MIXING]
     return sum(name in fitting for name in backbone) / len(backbone)

@@ -17,6 +17,7 @@ from cagecount.estimator.regressors import BPChoice, Candidate, Curve, Regressor
 MAX_DEPARTURE = 1.6  # no candidate may leave the curve by more, so an empty cage never reads as full
 NIGHT_SHARE, NIGHT_SHARE_WEIGHT = 0.05, 20  # the prior, and the number of recordings that it counts as
 CLEAR_WIN = 0.8  # the share of the first candidate's error that another must beat
+ROUT = 0.6  # under this share it may even be worse at some level
 MIN_NOISE = 0.03
 FLAT_EXPONENT = 0.3  # counts that grow more slowly with the stock cannot tell more fish apart
 
@@ -41,7 +42,8 @@ class Estimator(BaseModel, frozen=True):
     carried: bool = False  # its slope is an earlier layout's, and no level was left out to test it
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
-        return _bounded(self.regressor.predict(table), self.curve.predict(table))
+        estimates = self.regressor.predict(table)
+        return estimates if self.regressor.kind == "energy" else _bounded(estimates, self.curve.predict(table))
 
     def calibration_variance(self, fish: float) -> float:
         """The part of the error that no number of recordings averages away."""
@@ -59,22 +61,26 @@ class Calibration:
     fish: np.ndarray
     nights: np.ndarray
 
-    def left_out(self, candidate: Candidate) -> np.ndarray:
+    def left_out(self, candidate: BPChoice) -> np.ndarray:
         """Each recording's estimate by a fit that never saw its stocking level."""
         return self._estimates(candidate, levels_of(self.fish))
 
-    def _estimates(self, candidate: Candidate, folds: np.ndarray) -> np.ndarray:
+    def _estimates(self, candidate: BPChoice, folds: np.ndarray) -> np.ndarray:
         data = self.table, self.fish, folds
-        return _bounded(out_of_fold(candidate, *data), out_of_fold(Curve.fit, *data))
+        estimates = out_of_fold(candidate, *data)
+        return estimates if candidate.features == "energy" else _bounded(estimates, out_of_fold(Curve.fit, *data))
 
-    def error(self, candidate: Candidate) -> float:
+    def error(self, candidate: BPChoice) -> float:
         return mape(self.left_out(candidate), self.fish)
 
     def choose(self, candidates: Sequence[BPChoice]) -> BPChoice:
         """The first, unless another is clearly better, and worse at no level: on so few recordings, less is luck."""
+        has_energy = self.table["log_energy"].notna().all()
+        candidates = [each for each in candidates if has_energy or each.features != "energy"]
         misses = pd.DataFrame([np.abs(self.left_out(candidate) / self.fish - 1) for candidate in candidates]).T
         errors, by_level = misses.mean().to_numpy(), misses.groupby(levels_of(self.fish)).mean().to_numpy()
         wins = (errors < CLEAR_WIN * errors[0]) & (by_level <= by_level[:, :1]).all(axis=0)
+        wins |= errors < ROUT * errors[0]
         return candidates[int(np.where(wins, errors, np.inf).argmin())]
 
     def fit(self, candidate: BPChoice) -> Estimator:
@@ -100,7 +106,7 @@ class Calibration:
             regressor=candidate(self.table, self.fish),
             curve=Curve.fit(self.table, self.fish),
             fish_range=(self.fish.min(), self.fish.max()),
-            saturates_at=self._saturation(levels),
+            saturates_at=self._saturation(levels, "log_energy" if candidate.features == "energy" else "log_mean"),
             noise=noise,
             night_share=share,
             misfit=np.sqrt(max((level_errors**2 - expected).median(), 0)),
@@ -112,9 +118,9 @@ class Calibration:
             log_sway=sway.median() if len(sway) else None,
         )
 
-    def _saturation(self, levels: np.ndarray) -> float | None:
+    def _saturation(self, levels: np.ndarray, gauge: str) -> float | None:
         """The lowest level above which the counts have clearly stopped growing."""
-        counts = self.table["log_mean"].groupby(levels)
+        counts = self.table[gauge].groupby(levels)
         means, variances = counts.mean(), (counts.var().mean() / counts.size())
         saturation = None
         for higher, lower in pairwise(means.index[::-1]):

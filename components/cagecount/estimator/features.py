@@ -33,6 +33,7 @@ def extract(scan: Scan) -> Features:
         **dict(zip(MOMENTS, (mean, spread, quarter), strict=True)),
         **dict(zip(SCHOOL, _school(scan), strict=True)),
         "log_sway": np.log(0.1 + _sway_deg(scan.attitude_deg)),
+        "log_energy": np.log(1e-4 + scan.energy.mean()),
         "fish_size": scan.fish_size,
         "duration_s": scan.duration_s,
     }

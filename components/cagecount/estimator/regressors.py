@@ -17,6 +17,7 @@ FEATURE_SETS = {
     "all": COUNTS + MOMENTS + SCHOOL + SWAY,
 }
 SHRINKAGE = 0.4
+FEW_BOXES = 0.35  # as a share of those at the lowest calibrated stock
 CLEAR_BEND = 1.5  # standard errors
 MIN_BEND_LEVERAGE = 0.018  # as three levels over a fivefold range give; a bend over less matters little
 MIN_EXPONENT = 0.15  # a flatter curve would turn noise into thousands of fish
@@ -139,6 +140,28 @@ class WholeRecording(BaseModel, frozen=True):
         return np.exp(reading + correction * np.exp(-((beyond / 0.7) ** 2)))
 
 
+class Energy(BaseModel, frozen=True):
+    """The curve on echo energy instead of boxes. Energy has a floor of noise, so boxes still tell an empty cage."""
+
+    kind: Literal["energy"] = "energy"
+    curve: Curve
+    fewest: float
+    fewest_log_mean: float  # of the boxes at that stock
+
+    @classmethod
+    def fit(cls, table: pd.DataFrame, fish: np.ndarray) -> Self:
+        at_fewest = table["log_mean"][fish == fish.min()].mean()
+        return cls(curve=Curve.fit(by_energy(table), fish), fewest=fish.min(), fewest_log_mean=at_fewest)
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        share = np.exp(table["log_mean"].to_numpy() - self.fewest_log_mean)
+        return np.where(share < FEW_BOXES, share * self.fewest, self.curve.predict(by_energy(table)))
+
+
+def by_energy(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(log_mean=table["log_energy"])
+
+
 class Peaks(BaseModel, frozen=True):
     """The paper's estimator: a BP network on the highest per-frame counts."""
 
@@ -170,30 +193,33 @@ class Polynomial(BaseModel, frozen=True):
         return np.polyval(self.coefficients, table[list(top(self.top_k))].mean(axis=1).to_numpy())
 
 
-Regressor = Annotated[Curve | WholeRecording | Peaks | Polynomial, Field(discriminator="kind")]
+Regressor = Annotated[Curve | WholeRecording | Energy | Peaks | Polynomial, Field(discriminator="kind")]
 Candidate = Callable[[pd.DataFrame, np.ndarray], Regressor]
 
 
 class BPChoice(BaseModel, frozen=True):
-    """The settings of a BP candidate, as Optuna tunes them."""
+    """The settings of a candidate, as Optuna tunes them. That on energy has no network."""
 
-    features: Literal["counts", "school", "all", "peaks"]
+    features: Literal["counts", "school", "all", "peaks", "energy"]
     hidden_units: int
     top_k: int = 20  # of the peaks
 
     def __call__(self, table: pd.DataFrame, fish: np.ndarray) -> Regressor:
         if self.features == "peaks":
             return Peaks.fit(table, fish, self.top_k, self.hidden_units)
+        if self.features == "energy":
+            return Energy.fit(table, fish)
         return WholeRecording.fit(table, fish, FEATURE_SETS[self.features], self.hidden_units)
 
     def __str__(self) -> str:
         inputs = f"top{self.top_k}" if self.features == "peaks" else self.features
-        return f"bp-{inputs}-{self.hidden_units}"
+        return "energy-curve" if inputs == "energy" else f"bp-{inputs}-{self.hidden_units}"
 
 
 PAPER = BPChoice(features="peaks", hidden_units=30)
+ENERGY = BPChoice(features="energy", hidden_units=8)
 CANDIDATES = {
-    "auto": [BPChoice(features="school", hidden_units=8), BPChoice(features="counts", hidden_units=8), PAPER],
+    "auto": [BPChoice(features="school", hidden_units=8), BPChoice(features="counts", hidden_units=8), PAPER, ENERGY],
     "paper": [PAPER],
 }
 

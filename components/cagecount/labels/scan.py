@@ -19,11 +19,12 @@ class Scan:
     visibility: np.ndarray  # (k, 2) background and contrast in grey levels
     net_view: np.ndarray  # how far away the net is, from left to right; see `quality.net_view`
     fish_size: float  # the diagonal of a typical fish, in the extent's unit; NaN without fish
+    energy: np.ndarray  # (k,) see `sonar.energy`; NaN where unknown
 
     def take(self, keep: np.ndarray) -> "Scan":
         """Only the frames where the mask is true."""
         rows = self.times_s[keep], self.attitude_deg[keep], self.visibility[keep]
-        return Scan(self.boxes.take(keep), self.extent, *rows, self.net_view, self.fish_size)
+        return Scan(self.boxes.take(keep), self.extent, *rows, self.net_view, self.fish_size, self.energy[keep])
 
     @property
     def duration_s(self) -> float:

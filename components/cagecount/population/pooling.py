@@ -20,6 +20,7 @@ DISAGREEMENT = 2.0  # times the expected scatter
 RANGE_MARGIN = 1.1  # an estimate this near the calibrated range is inside it
 GROWTH_WARNING, GROWTH_LIMIT = 1.15, 1.5  # in length, either way
 GROWTH_ERROR = 0.3  # the standard deviation of the log estimate, per unit of log growth
+ENERGY_GROWTH_ERROR = 1.5  # a fish's echo grows with its area
 DOUBT = 1.25  # widens an interval of low confidence
 
 
@@ -73,10 +74,11 @@ def pool(readings: Sequence[Reading], estimator: Estimator, sampled_growth: floa
     share = estimator.night_share
     nightly = estimator.noise**2 * (share + (1 - share) / weights.sum())
     nightly = max(nightly, logs.var() / len(logs) if disagree else 0)
-    variance = nightly + estimator.calibration_variance(fish) + (GROWTH_ERROR * math.log(growth)) ** 2
+    growth_error = ENERGY_GROWTH_ERROR if estimator.regressor.kind == "energy" else GROWTH_ERROR
+    variance = nightly + estimator.calibration_variance(fish) + (growth_error * math.log(growth)) ** 2
     reach = stdtrit(estimator.degrees_of_freedom, 0.95) * math.sqrt(variance) * (DOUBT if reasons else 1)
 
-    if estimator.saturates_at and fish > estimator.saturates_at / RANGE_MARGIN:
+    if estimator.saturates_at and fish * max(math.exp(reach), RANGE_MARGIN) > estimator.saturates_at:
         least = round(min(fish, estimator.saturates_at) / math.exp(reach))
         why = f"the sonar cannot tell more than {estimator.saturates_at:g} fish apart"
         return Pooled(status="saturated", reason=why, low=least, readings=readings)

@@ -38,7 +38,7 @@ def load_labels(content: bytes) -> tuple[dict[str, Boxes], str | None]:
 
 def dump_scan(scan: Scan) -> bytes:
     columns = dict(zip(ATTITUDE + VISIBILITY, [*scan.attitude_deg.T, *scan.visibility.T], strict=True))
-    table = _table(scan.boxes, time_s=scan.times_s, **columns)
+    table = _table(scan.boxes, time_s=scan.times_s, energy=scan.energy, **columns)
     return _dump(table, extent=scan.extent, net_view=scan.net_view.tolist(), fish_size=scan.fish_size)
 
 
@@ -46,7 +46,9 @@ def load_scan(content: bytes) -> Scan:
     table, notes = _load(content)
     attitude, visibility = (np.column_stack([table[name] for name in names]) for names in (ATTITUDE, VISIBILITY))
     per_frame = table["time_s"].to_numpy(), attitude, visibility
-    return Scan(_boxes(table), Extent(*notes["extent"]), *per_frame, np.array(notes["net_view"]), notes["fish_size"])
+    energy = table["energy"].to_numpy() if "energy" in table.column_names else np.full(len(table), np.nan)
+    view = np.array(notes["net_view"])
+    return Scan(_boxes(table), Extent(*notes["extent"]), *per_frame, view, notes["fish_size"], energy)
 
 
 def _table(boxes: Boxes, **columns: Any) -> pa.Table:

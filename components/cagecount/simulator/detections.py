@@ -30,7 +30,8 @@ def simulate_scan(scene: Scene, sonar: Sonar) -> Scan:
     boxes = Boxes(np.arange(len(times_s)), counts, xyxy.astype(np.float32), np.ones(len(xyxy), np.float32))
     size = float(np.median(np.hypot(*boxes.sizes.T))) if len(xyxy) else np.nan
     visibility = np.tile(VISIBILITY, (len(times_s), 1))
-    return Scan(boxes, sonar.fan.extent, times_s, scene.attitude_deg(times_s), visibility, net_view([]), size)
+    per_frame = times_s, scene.attitude_deg(times_s), visibility
+    return Scan(boxes, sonar.fan.extent, *per_frame, net_view([]), size, np.full(len(times_s), np.nan))
 
 
 def _found(

@@ -1,6 +1,7 @@
 """A labelled picture that belongs to no recording, as a recording of one frame."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -24,18 +25,13 @@ def fitted(grey: np.ndarray, canvas: Canvas) -> np.ndarray:
 
 class Picture(Recording):
     def __init__(self, path: Path) -> None:
-        from PIL import Image, ImageOps
-
         self.path, self.problems, self.start, self.settings = path, [], None, {"model": "picture"}
-        try:
-            with Image.open(path) as image:
-                if max(image.size) > MAX_SIDE_PX:
-                    raise RecordingError(f"{path.name} is past the limit of {MAX_SIDE_PX} pixels a side.")
-                upright = ImageOps.exif_transpose(image)  # as a browser shows it
-                deep = upright.mode.startswith("I;16")
-                self._grey = (np.asarray(upright) >> 8).astype(np.uint8) if deep else np.asarray(upright.convert("L"))
-        except (OSError, Image.DecompressionBombError) as error:
-            raise RecordingError(f"{path.name} cannot be read as a picture. Export it again.") from error
+        grey = None
+        with suppress(cv2.error):
+            grey = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE)  # upright, as a browser shows it
+        if grey is None or max(grey.shape) > MAX_SIDE_PX:
+            raise RecordingError(f"{path.name} cannot be read as a picture of up to {MAX_SIDE_PX} pixels a side.")
+        self._grey = grey
         self.frames, self.times_s, self.steady = np.arange(1), np.zeros(1), np.ones(1, bool)
         height, width = self._grey.shape
         self.attitude_deg, self.extent = np.full((1, 3), np.nan), Extent(0, 0, width, height, "px")

@@ -13,6 +13,7 @@ from cagecount.labels.samples import Sample
 from cagecount.presets import load_preset
 
 FAST = load_preset("fast").network
+PLAIN = FAST.model_copy(update={"slim": False, "motion": False})
 
 
 @pytest.mark.parametrize(("channels", "size"), [(8, 3), (32, 3), (64, 3), (128, 5), (512, 5), (2048, 7)])
@@ -61,13 +62,26 @@ def test_the_paper_preset_trains():
     assert len(set(losses)) == 6
 
 
-def test_the_default_keeps_five_csams_through_fusing():
-    assert sum(isinstance(module, CSAM) for module in Yolo(FAST).predictor().modules()) == 5
+@pytest.mark.parametrize(("spec", "count"), [(FAST, 4), (PLAIN, 5)])
+def test_csam_survives_fusing(spec, count):
+    assert sum(isinstance(module, CSAM) for module in Yolo(spec).predictor().modules()) == count
+
+
+def test_scoring_sees_motion_as_training_does():
+    network, images = Yolo(FAST).eval(), torch.randint(256, (1, 64, 64, 3), dtype=torch.uint8)
+    seen = []
+    for layers, run in (
+        (network.layers, lambda: network.loss(images, [torch.zeros(0, 4)])),
+        ((predictor := network.predictor()).layers, lambda: predictor(images)),
+    ):
+        layers.model[0].register_forward_hook(lambda module, inputs, output: seen.append(output))
+        run()
+    torch.testing.assert_close(seen[0], seen[-1], atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("family", ["yolov8", "yolov8-p2"])
 def test_decoding_agrees_with_ultralytics(family):
-    network = Yolo(FAST.model_copy(update={"family": family})).eval()
+    network = Yolo(PLAIN.model_copy(update={"family": family})).eval()
     head = network.layers.model[-1]
     for weight in (*head.cv2.parameters(), *head.cv3.parameters()):
         torch.nn.init.normal_(weight, std=0.3)
@@ -83,10 +97,13 @@ def test_a_users_checkpoint_sets_the_size_and_fills_the_backbone(tmp_path):
     stock = DetectionModel("yolov8n.yaml", verbose=False)
     torch.save({"model": stock}, tmp_path / "own.pt")
     tensors = read_weights(tmp_path / "own.pt")
-    network = Yolo(sized_like(FAST, tensors))
+    network = Yolo(sized_like(FAST.model_copy(update={"slim": False}), tensors))
     assert transfer(tensors, network) == 1
     grey = torch.rand(1, 1, 32, 32)
-    torch.testing.assert_close(network.layers.model[0].conv(grey), stock.model[0].conv(grey.repeat(1, 3, 1, 1)))
+    torch.testing.assert_close(
+        network.layers.model[0].conv(torch.cat([grey, torch.rand(1, 2, 32, 32)], 1)),
+        stock.model[0].conv(grey.repeat(1, 3, 1, 1)),
+    )
 
 
 def test_a_checkpoint_cannot_run_code(tmp_path):
