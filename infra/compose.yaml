@@ -23,6 +23,7 @@ x-client: &client
     POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in infra/.env}
     PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?set it in infra/.env}
     LABEL_STUDIO_API_KEY: ${LABEL_STUDIO_API_KEY:?set it in infra/.env}
+  env_file: [{path: .env, required: false}] # for what site.yaml takes from the environment
   user: ${SITE_OWNER:-1000:1000}
   volumes: ["${SITE:?set it to the site's folder in infra/.env}:/site"]
   depends_on:

@@ -25,6 +25,10 @@ class ServiceError(CagecountError):
     """A server cannot be reached."""
 
 
+class LockLostError(ServiceError):
+    """Another machine took a lock that this one could not renew."""
+
+
 class DamagedError(CagecountError):
     """An object in the store is not as it was written."""
 

@@ -77,9 +77,7 @@ def read_text(path: Path) -> str:
     return str(charset_normalizer.from_path(path).best() or "")
 
 
-def read_table(
-    path: Path, *forms: Sequence[str], headless: Sequence[str] = (), required: bool = True
-) -> tuple[Sequence[str], list[Row]]:
+def read_table(path: Path, *forms: Sequence[str], headless: Sequence[str] = ()) -> tuple[Sequence[str], list[Row]]:
     """The first of the forms whose columns a header has, and the filled rows under that header.
 
     A table in the `headless` form may begin with its first row, if that ends in a number.
@@ -101,8 +99,6 @@ def read_table(
                     break
     except (BadZipFile, KeyError, csv.Error) as error:
         raise TableError(f"{path.name} cannot be read as a table. Save it as CSV or xlsx.") from error
-    if not required:
-        return (), []
     wanted = " or ".join(f"`{','.join(form)}`" for form in forms)
     raise TableError(f"{path.name} has no header row with the columns {wanted}. Add one.")
 

@@ -10,6 +10,8 @@ from cagecount.services.workers import Job, Spread
 from cagecount.site import Site
 from cagecount_flows.tasks import task_of
 
+PATIENCE_S = 30  # between looks at whether any worker is left
+
 
 def greet_dask(site: Site) -> int:
     """The number of workers."""
@@ -45,7 +47,13 @@ def _spread(site: Site, name: str, jobs: Sequence[Job]) -> list[BaseException]:
     errors: list[BaseException] = []
     with DaskTaskRunner(address=expand(site.dask_url)) as runner:
         task = task_of(name, _run)
-        for future in [runner.submit(task, {"work": partial(_work, shared, job)}) for job in jobs]:
+        futures = [runner.submit(task, {"work": partial(_work, shared, job)}) for job in jobs]
+        for future in futures:
+            while future.wrapped_future.status == "pending":
+                future.wait(PATIENCE_S)
+                if future.wrapped_future.status == "pending" and not runner.client.nthreads():
+                    runner.client.cancel([each.wrapped_future for each in futures])
+                    return [ServiceError("Dask's scheduler has lost all its workers.")]
             try:
                 future.result()
             except Exception as error:

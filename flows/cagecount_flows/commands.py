@@ -137,10 +137,10 @@ def estimate(site: Path, **options: Any) -> Result:
 def history(site: Path, cage: str | None, csv: Path | None) -> Result:
     from cagecount.report.spreadsheet import write_csv
     from cagecount.services.archive import Archive
-    from cagecount.services.store import open_store
+    from cagecount.services.store import reach_store
     from cagecount.site import load_site
 
-    open_store(settings := load_site(site)).greet()
+    reach_store(settings := load_site(site))
     rows = [row for name in settings.cage_names(cage) for row in Archive(settings, name).history()]
     if csv:
         write_csv(csv, rows)

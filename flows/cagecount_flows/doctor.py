@@ -8,9 +8,8 @@ from functools import partial
 from cagecount.errors import CagecountError, ServiceError
 from cagecount.services import labelling, tracking, tuning
 from cagecount.services.addresses import expand, redact
-from cagecount.services.archive import MOVED
 from cagecount.services.registry import current_registry
-from cagecount.services.store import is_s3, open_store
+from cagecount.services.store import is_s3, open_store, reach_store
 from cagecount.site import Site
 from cagecount_flows.runtime import configure_prefect, remote_url, served_url
 
@@ -41,9 +40,7 @@ def _row(name: str, check: Check) -> dict[str, str]:
 
 
 def _store(site: Site) -> str:
-    (store := open_store(site)).greet()
-    if store.exists(MOVED):
-        raise CagecountError(f"The store has moved to {store.get(MOVED).decode()}. Set `store` in site.yaml to that.")
+    store = reach_store(site)
     key = f".probe-{uuid.uuid4().hex}"
     try:
         store.put(key, b"first")
@@ -92,7 +89,9 @@ def _notify(site: Site) -> str:
 
 def _cage(site: Site, name: str, has_mlflow: bool) -> str:
     inbox = site.cages[name].inbox
-    if inbox and not is_s3(inbox) and not (site.folder / inbox).is_dir():
+    if inbox and is_s3(inbox):
+        open_store(site, inbox).greet()
+    elif inbox and not (site.folder / inbox).is_dir():
         raise CagecountError(f"Its inbox {inbox} is not a folder. Make it, or correct `inbox`.")
     layout = site.current_layout(name)[1]
     if not has_mlflow:

@@ -20,7 +20,7 @@ from cagecount.services.addresses import first_line
 from cagecount.services.archive import Archive
 from cagecount.services.records import Stored
 from cagecount.services.scoring import Scorer, is_settled, pending, settle
-from cagecount.services.store import key_part, open_store
+from cagecount.services.store import key_part, reach_store
 from cagecount.site import load_site
 from cagecount_flows.cluster import spread_of
 from cagecount_flows.tasks import step
@@ -39,7 +39,7 @@ def estimate(site: Path, cage: str | None = None, rescore_from: dt.date | None =
     """Score every pending date and raise its alerts. Returns the new or revised estimates."""
     settings, rows, broken = load_site(site), [], []
     try:
-        open_store(settings).greet()
+        reach_store(settings)
     except CagecountError as error:
         notify.tell_of_failure(settings, cage or "every cage", first_line(error))
         raise

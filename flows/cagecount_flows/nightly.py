@@ -24,7 +24,8 @@ def nightly(site: Path, cage: str) -> list[dict[str, Any]]:
         for each in ingest(site, cage) if settings.cages[cage].inbox else ():
             for problem in each.problems:
                 log.warning("%s: %s", each.file, problem)
-        watch(Archive(settings, cage))
+        with (archive := Archive(settings, cage)).lock():
+            watch(archive)
     finally:  # whatever became of the ingest, the farm hears of a date without a number
         rows = estimate(site, cage)
         write_report(settings)

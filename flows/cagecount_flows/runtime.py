@@ -5,7 +5,7 @@ import os
 from filelock import FileLock, Timeout
 
 from cagecount.services.addresses import Server, expand
-from cagecount.services.store import open_store
+from cagecount.services.store import reach_store
 from cagecount.site import Site
 
 
@@ -29,8 +29,8 @@ def remote_url(site: Site) -> str | None:
 
 def greet_services(site: Site, flow: str) -> None:
     """Before Prefect's slow start, so that a dead server is known soon. An estimate tells the farm of it instead."""
-    if flow != "estimate":
-        open_store(site).greet()
+    if flow not in ("estimate", "move_store"):
+        reach_store(site)
     if flow in ("push_frames", "pull_labels"):
         from cagecount.services.labelling import connect_studio
 

@@ -5,9 +5,11 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
+import psutil
 import pytest
 from prefect import get_client
 
+import cagecount_flows.cluster
 from cagecount.detector.inference import Detector
 from cagecount.services.dataset import Dataset
 from cagecount.services.tracking import connect
@@ -103,3 +105,16 @@ def test_two_workers_give_the_estimates_of_one_process(loop, cluster, kill, monk
     assert (spread.population, spread.low, spread.high) == (alone.population, alone.low, alone.high)
     assert all(fetched(name) - before[name] for name in "ab")
     assert "instead" not in capsys.readouterr().err
+
+
+def test_the_night_is_scored_although_the_last_worker_dies(loop, cluster, monkeypatch, capsys):
+    def kill_all(site):
+        for worker in psutil.Process().children():
+            if "worker" in worker.cmdline():
+                worker.kill()
+
+    monkeypatch.setattr(cagecount_flows.cluster, "greet_dask", kill_all)
+    monkeypatch.setattr(cagecount_flows.cluster, "PATIENCE_S", 1)
+    loop.night("raft-1", 3, 60, 1)
+    assert loop.score("raft-1")[0]["population"] > 0
+    assert "lost all its workers" in capsys.readouterr().err

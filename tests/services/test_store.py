@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from cagecount.errors import DamagedError
+from cagecount.errors import DamagedError, LockLostError
 from cagecount.services.archive import Archive
 from cagecount.services.store import bucket, lease, open_store
 from cagecount.site import load_site
@@ -103,6 +103,12 @@ def test_a_killed_holder_loses_its_lock(farm, monkeypatch, place):
     monkeypatch.setattr(lease, "LEASE_S", 1 if place == "other" else 10**6)
     with (store := open_store(farm.site if place == "same" else elsewhere(farm, place))).lock("cage"):
         assert store.walk() == []
+
+
+@s3_only
+def test_a_holder_learns_that_its_lock_was_taken(farm, store):
+    with pytest.raises(LockLostError), store.lock("cage"):
+        store.put(".locks/cage", b"another machine")
 
 
 @s3_only

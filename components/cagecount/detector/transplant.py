@@ -40,7 +40,7 @@ class Transplanter:
         if not (self._echoes and sample.image.any()):
             return sample
         if rng.random() < NET_SHARE:
-            sample = _with_net(sample, self._samples[rng.integers(len(self._samples))], rng)
+            sample = _with_net(sample, self._samples[int(rng.integers(len(self._samples)))], rng)
         image, boxes = sample.image.copy(), sample.xyxy
         smooth, anywhere, near = _places(still(image))
         for _ in range(rng.integers(self._most + 1) if len(anywhere) else 0):

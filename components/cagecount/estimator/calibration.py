@@ -85,7 +85,8 @@ class Calibration:
 
     def fit(self, candidate: BPChoice) -> Estimator:
         levels, log_fish = levels_of(self.fish), np.log(self.fish)
-        if np.polyfit(log_fish, self.table["log_mean"], 1)[0] <= 0:
+        gauge = "log_energy" if candidate.features == "energy" else "log_mean"
+        if np.polyfit(log_fish, self.table[gauge], 1)[0] <= 0:
             raise NotEnoughDataError(
                 "The detections do not grow with the known counts. Check the counts, and look at the "
                 "detections with `render --cage`; the detector may need more labels."
@@ -106,7 +107,7 @@ class Calibration:
             regressor=candidate(self.table, self.fish),
             curve=Curve.fit(self.table, self.fish),
             fish_range=(self.fish.min(), self.fish.max()),
-            saturates_at=self._saturation(levels, "log_energy" if candidate.features == "energy" else "log_mean"),
+            saturates_at=self._saturation(levels, gauge),
             noise=noise,
             night_share=share,
             misfit=np.sqrt(max((level_errors**2 - expected).median(), 0)),

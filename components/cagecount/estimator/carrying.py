@@ -8,7 +8,14 @@ from cagecount.estimator.regressors import Curve
 
 CURVE_NOISE = 1.4  # the curve alone is this much noisier than with its corrections, which do not carry over
 PRIOR_RECORDINGS = 6  # that the earlier layout's noise counts as
+MIN_SLOPE = 0.5
 MIN_MEAN_COUNT = 0.2  # fish a frame; fewer may all be false
+
+
+def can_carry(earlier: Estimator, fish: np.ndarray) -> bool:
+    """Not where fish hide one another: how much they do is particular to a layout."""
+    crowded = earlier.regressor.kind == "energy" or earlier.saturates_at
+    return not crowded and earlier.curve.slope(np.log(fish).mean()) >= MIN_SLOPE
 
 
 def carry(earlier: Estimator, anchor: Calibration) -> Estimator:
@@ -33,7 +40,7 @@ def carry(earlier: Estimator, anchor: Calibration) -> Estimator:
         regressor=curve,
         curve=curve,
         fish_range=(anchor.fish.min(), anchor.fish.max()),
-        saturates_at=earlier.saturates_at,
+        saturates_at=None,
         noise=np.sqrt((PRIOR_RECORDINGS * prior**2 + errors @ errors) / freedom),
         night_share=(share := max(earlier.night_share, 0.1)),
         misfit=0,

@@ -22,7 +22,7 @@ def expand(address: str | None) -> str:
 
 
 def redact(text: str) -> str:
-    return re.sub(r"(?i)(password=)[^&\s'\"]+", r"\1…", re.sub(r"://[^/\s]*@", "://", text))
+    return re.sub(r"(?i)(password=)[^&\s'\"]+", r"\1…", re.sub(r"://\S*@", "://", text))
 
 
 def first_line(error: BaseException) -> str:

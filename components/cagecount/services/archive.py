@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from cagecount.errors import CagecountError, DamagedError
+from cagecount.errors import CagecountError, DamagedError, LockLostError
 from cagecount.labels import Boxes, Scan
 from cagecount.labels.known_counts import KnownCount
 from cagecount.labels.samples import PICTURES, fingerprint_labels
+from cagecount.labels.versions import replay
 from cagecount.population.alerts import Alert
 from cagecount.population.diary import Event
 from cagecount.population.estimate import Estimate
@@ -28,7 +29,6 @@ from cagecount.sonar import Recording
 if TYPE_CHECKING:
     from cagecount.detector.inference import Detector
 
-MOVED = "moved-to"  # closes a store that has been moved
 SETTLED = "settled"
 
 
@@ -43,12 +43,13 @@ class Archive:
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Held while the cage is changed."""
-        with self.store.lock(self.lock_name), self.shelf.exclusive():
-            if self.store.exists(MOVED):
-                raise CagecountError(
-                    f"The store has moved to {self.store.get(MOVED).decode()}. Set `store` in site.yaml to that."
-                )
-            yield
+        try:
+            with self.store.lock(self.lock_name), self.shelf.exclusive():
+                self.store.refuse_if_moved()
+                yield
+        except LockLostError:  # another machine may have added what this one has not seen
+            self._unsettle()
+            raise
 
     def write(self, name: str, record: BaseModel) -> None:
         self._unsettle()
@@ -129,23 +130,18 @@ class Archive:
                     known[key] = entry.count
         return known
 
-    def _label_versions(self) -> list[tuple[dict[str, Boxes], str | None]]:
-        """Every import, and each project's latest pull."""
-        versions, projects = [], set()
-        for name in reversed(self.shelf.names("labels")):
+    def _label_versions(self) -> Iterator[tuple[dict[str, Boxes], str | None]]:
+        """Each import, and each pull with its project."""
+        for name in self.shelf.names("labels"):
             try:
-                labels, project = parquet.load_labels(self.store.get(key := self.shelf.key(name, ".parquet")))
+                yield parquet.load_labels(self.store.get(key := self.shelf.key(name, ".parquet")))
             except ValueError as error:
                 raise self.store.damaged(key) from error
-            if project is None or project not in projects:
-                versions.append((labels, project))
-            projects.add(project)
-        return versions[::-1]
 
     def add_labels(self, labels: Mapping[str, Boxes], project: str | None = None) -> int:
         """Returns the version of the cage's labels. A pull that finds its project unchanged makes no new one."""
         if project:
-            before = next((own for own, source in self._label_versions() if source == project), {})
+            before = {source: own for own, source in self._label_versions()}.get(project, {})
             if fingerprint_labels(before) == fingerprint_labels(labels):
                 return self.labels_version()
         return self.shelf.append("labels/", 6, parquet.dump_labels(labels, project), ".parquet")
@@ -156,10 +152,9 @@ class Archive:
     def labels(self) -> dict[str, Boxes]:
         """By the id of a recording in use, or by the key of a picture."""
         successors, frames = self._successors(), defaultdict[str, dict](dict)
-        for labels, _ in self._label_versions():
-            for key, boxes in labels.items():
-                if key in successors or key.startswith(PICTURES):
-                    frames[successors[key].id if key in successors else key] |= boxes.by_frame()
+        for key, frame, rows in replay(self._label_versions()):
+            if key in successors or key.startswith(PICTURES):
+                frames[successors[key].id if key in successors else key][frame] = rows
         return {key: Boxes.from_frames(rows) for key, rows in frames.items()}
 
     def add_events(self, file: str, events: Sequence[Event], replaces_all: bool = False) -> None:

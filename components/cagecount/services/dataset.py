@@ -11,6 +11,7 @@ import pandas as pd
 from cagecount.detector.inference import Detector
 from cagecount.errors import CagecountError, NotEnoughDataError
 from cagecount.estimator.calibration import Calibration, Estimator
+from cagecount.estimator.carrying import can_carry
 from cagecount.estimator.features import extract
 from cagecount.estimator.levels import MIN_RECORDINGS, hold_out, shortfall
 from cagecount.labels import Boxes, Scan
@@ -49,6 +50,7 @@ class Dataset:
 
     def __init__(self, site: Site, cage: str) -> None:
         self.site, self.cage = site, cage
+        open_store(site).refuse_if_moved()
         name, self.layout = site.current_layout(cage)
         self.registry = Registry(site, name)
         archives = [
@@ -127,8 +129,8 @@ class Dataset:
         except NotEnoughDataError as error:
             missing.append(str(error))
         if not self.prior and (message := shortfall(np.array(list(self.known.values())))):
-            if self.latest_model and not self.rival:
-                message += f" Or {MIN_RECORDINGS} (better 6) at one level can anchor the previous model's curve."
+            if self.latest_model and not self.rival and len(self.known) < MIN_RECORDINGS:
+                message += f" Or {MIN_RECORDINGS} (better 6) at one level may anchor the previous model's curve."
             unlike = f" {self._unlike} more have other sonar settings than the latest recordings."
             missing.append(message + unlike * bool(self._unlike))
         if missing:
@@ -157,8 +159,9 @@ class Dataset:
             np.array(list(self.known.values())),
             self.rival and not self.rival.model.card.estimator.carried,
         )
-        can_anchor = len(fish) >= MIN_RECORDINGS and shortfall(fish) and not validated
-        return self.latest_model.card.estimator if can_anchor and self.latest_model else None
+        if len(fish) < MIN_RECORDINGS or not shortfall(fish) or validated or not self.latest_model:
+            return None
+        return earlier if can_carry(earlier := self.latest_model.card.estimator, fish) else None
 
     @cached_property
     def latest_model(self) -> CageModel | None:

@@ -55,7 +55,7 @@ def clear(archive: Archive, file: Path, intake: Intake) -> None:
     """Delete an inbox file that has settled, once its copy reads back as the same bytes."""
     if intake.recording and time.time() - file.stat().st_mtime > SETTLED_S:
         stored, store = archive.shelf.read(f"recordings/{intake.recording}", Stored), archive.store
-        is_the_copy = store.is_local(stored.key) and store.local(stored.key).resolve() == file.resolve()
+        is_the_copy = store.is_local(stored.key) and store.exists(stored.key) and store.local(stored.key).samefile(file)
         if not is_the_copy and store.intact(stored.key) and sha256(file.open("rb")) == stored.id:
             file.unlink()
 

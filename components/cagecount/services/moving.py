@@ -1,14 +1,15 @@
 """Moving a site's store to another folder or bucket."""
 
+import os
 import re
 from contextlib import ExitStack
 from pathlib import Path
 
 from cagecount.errors import CagecountError
 from cagecount.progress import track
-from cagecount.services.archive import MOVED, Archive
+from cagecount.services.archive import Archive
 from cagecount.services.media import open_media, put_index
-from cagecount.services.store import FolderStore, Store, open_store
+from cagecount.services.store import MOVED, FolderStore, Store, open_store
 from cagecount.site import Site
 from cagecount.site.file import with_setting
 
@@ -17,11 +18,13 @@ ORIGIN = "moving-from"  # marks a destination until the move is complete
 
 def move_store(site: Site, address: str) -> int:
     """Copy and verify every object, and then point site.yaml there. The old store is kept, closed to writing."""
+    site_file = (site.folder / "site.yaml").resolve()
+    edited, mode = with_setting(site_file, "store", address), site_file.stat().st_mode
     old, new = open_store(site), open_store(site, address)
+    old.greet()
     new.greet()
     if any(f"{a.address}/".startswith(f"{b.address}/") for a, b in ((old, new), (new, old))):
         raise CagecountError(f"{address} is the store, or overlaps it. Choose another place.")
-    site_file = with_setting(site.folder / "site.yaml", "store", address)
     there = set(new.walk())
     if there and not (ORIGIN in there and new.get(ORIGIN).decode() == old.address):
         raise CagecountError(f"{address} is not empty. Choose an empty folder or prefix.")
@@ -37,7 +40,10 @@ def move_store(site: Site, address: str) -> int:
         for key in there - {*keys, ORIGIN}:  # since an interrupted move, the old store has dropped it
             new.delete(key)
         old.put(MOVED, new.address.encode())
-        FolderStore(site.folder).put("site.yaml", site_file.encode())
+        with (folder := FolderStore(site_file.parent)).draft() as file:
+            os.fchmod(file.fileno(), mode)  # it may hold secrets
+            file.write(edited.encode())
+            folder.commit(file, site_file.name)
         new.delete(ORIGIN)
     return len(keys)
 

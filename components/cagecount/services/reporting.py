@@ -11,7 +11,7 @@ from cagecount.report.overlay import pictures
 from cagecount.report.page import CageView, render_page
 from cagecount.services.archive import Archive
 from cagecount.services.records import Stored
-from cagecount.services.store import FolderStore, open_store
+from cagecount.services.store import FolderStore, reach_store
 from cagecount.site import Site
 
 BUSIEST = 3
@@ -20,7 +20,7 @@ PICTURE_PX = 560
 
 def write_report(site: Site, path: Path | None = None) -> Path:
     path, views = path or site.folder / "report.html", []
-    open_store(site).greet()
+    reach_store(site)
     for name in site.cages:
         try:
             views.append(_view(Archive(site, name)))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from cagecount.services.addresses import expand
 from cagecount.services.store import is_s3
 from cagecount.site import Site
-from cagecount.sonar import SUFFIXES
+from cagecount.sonar import SUFFIXES, is_hidden
 
 if TYPE_CHECKING:
     from cagecount.services.store.bucket import Bucket
@@ -64,8 +64,7 @@ def fetched(site: Site, source: Source) -> Iterator[Path]:
 
 
 def _is_recording(path: PurePath) -> bool:
-    """By its suffix, unless it is hidden or in a recycle bin."""
-    return path.suffix.lower() in SUFFIXES and not any(part[0] in ".$" for part in path.parts)
+    return path.suffix.lower() in SUFFIXES and not is_hidden(path)
 
 
 def _objects(site: Site, address: str) -> list[S3Object]:

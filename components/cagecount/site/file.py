@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -60,9 +59,14 @@ def with_setting(path: Path, key: str, value: str) -> str:
     text, line = path.read_text(encoding="utf-8-sig"), f"{key}: {json.dumps(value, ensure_ascii=False)}"
     edited, found = re.subn(rf"(?m)^{key} *:.*$", lambda _: line, text)
     edited = edited if found else f"{text.rstrip()}\n{line}\n"
-    with suppress(yaml.YAMLError):
-        if yaml.load(edited, _TextLoader) == yaml.load(text, _TextLoader) | {key: value}:
+    try:
+        if (settings := yaml.load(edited, _TextLoader)) == yaml.load(text, _TextLoader) | {key: value}:
+            Site.model_validate(settings)
             return edited
+    except ValidationError as error:
+        raise SiteError(f"{value}: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from error
+    except yaml.YAMLError:
+        pass
     raise SiteError(f"{path} cannot be edited safely. Put `{key}` on a line of its own, at the left margin.")
 
 

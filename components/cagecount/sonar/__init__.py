@@ -1,6 +1,6 @@
 """Recordings from disk to images: .aris files, video exports and their geometry."""
 
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from cagecount.errors import RecordingError
 from cagecount.sonar.aris import ArisRecording
@@ -8,10 +8,15 @@ from cagecount.sonar.canvas import Canvas
 from cagecount.sonar.recording import Recording
 from cagecount.sonar.video import VideoRecording
 
-__all__ = ["SUFFIXES", "Canvas", "Recording", "open_recording"]
+__all__ = ["SUFFIXES", "Canvas", "Recording", "is_hidden", "open_recording"]
 
 VIDEO_SUFFIXES = (".avi", ".mp4")
 SUFFIXES = (".aris", ".ddf", *VIDEO_SUFFIXES)
+
+
+def is_hidden(path: PurePath) -> bool:
+    """Hidden files, recycle bins, and what macOS adds to a zip."""
+    return any(part[0] in ".$" or part == "__MACOSX" for part in path.parts)
 
 
 def open_recording(path: Path | str) -> Recording:

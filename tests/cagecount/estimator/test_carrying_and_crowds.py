@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from cagecount.errors import NotEnoughDataError
 from cagecount.estimator.calibration import Calibration
-from cagecount.estimator.carrying import carry
+from cagecount.estimator.carrying import can_carry, carry
 from cagecount.estimator.regressors import CANDIDATES, Curve
 from cagecount.population.pooling import pool, read
 
@@ -68,4 +68,5 @@ def test_where_boxes_stop_counting_energy_goes_on(calibration, energy, status):
     full = crowded(calibration, np.full(6, 1800.0), 400, energy)
     estimate = night(full, estimator)
     assert (estimate.status, estimate.population) == (status, pytest.approx(1800, rel=0.1) if energy else None)
+    assert not can_carry(estimator, np.array([500]))
     assert night(full.assign(log_mean=np.log(0.1)), estimator).population < 20

@@ -43,7 +43,7 @@ def coco(name, size, boxes, label="fish"):
 
 def yolo(name, size, boxes, label="fish"):
     rows = np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]]) / (size * 2)
-    lines = "\r\n".join("0 {:.6f} {:.6f} {:.6f} {:.6f}".format(*row) for row in rows)
+    lines = "\r\n".join("0.000 {:.6f} {:.6f} {:.6f} {:.6f}".format(*row) for row in rows)
     return {name.replace(".png", ".txt"): lines, "README.txt": "Exported today", "__MACOSX/._a.txt": "0 litter"}
 
 
@@ -144,6 +144,8 @@ def test_several_classes_are_never_guessed_at(archive, tmp_path):
         ({"notes.md": ""}, "holds no submitted labels"),
         ({"a.json": "[{"}, "a.json is not a whole export"),
         ({"a.json": '[{"image": "a.png", "annotation_id": 1}]'}, "JSON-MIN"),
+        ({"a.json": json.dumps([task("a", [{"value": {"x": 5, "y": 5, "radiusX": 1}}])])}, "no boxes"),
+        ({"a.txt": "", "b.csv": "left,top\n1,2"}, "b.csv has no header"),
         ({"a.txt": "0 0.5 0.5"}, "a.txt is not a whole export"),
         ({"a.txt": "0 120 300 20 10"}, "far outside"),
         ({"a.txt": "0 nan 0.5 0.1 0.1"}, "far outside"),

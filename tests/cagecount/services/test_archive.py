@@ -1,18 +1,25 @@
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cagecount.errors import NewerFormatError
+from cagecount.detector.spec import DetectorSpec
+from cagecount.errors import CagecountError, NewerFormatError
+from cagecount.estimator.features import extract
 from cagecount.labels import Boxes
 from cagecount.labels.known_counts import KnownCount
+from cagecount.model import ModelCard
 from cagecount.population.diary import Event
 from cagecount.population.estimate import Estimate, Reading
-from cagecount.services import parquet
+from cagecount.population.pooling import read
+from cagecount.services import parquet, scoring
+from cagecount.services.addresses import redact
 from cagecount.services.archive import Archive
 from cagecount.services.intake import take_in
+from cagecount.services.moving import move_store
 from cagecount.services.records import Watch
 from cagecount.services.scoring import pending
 from cagecount.services.store import FolderStore, key_part
@@ -146,3 +153,79 @@ def test_a_late_or_withdrawn_recording_adds_a_revision(archive):
     assert settle(archive) == [START.date()]
     assert len(list(archive.store.root.glob("cages/*/estimates/*"))) == 3
     assert [row["recordings"] for row in archive.history()] == [["2.aris"]]
+
+
+def test_a_pull_overrides_an_import_only_where_the_project_changed(archive):
+    key = add(archive)
+
+    def labelled(project, **counts):
+        frames = {int(name[1:]): np.tile([0, 2, 0.1, 2.1], (count, 1)) for name, count in counts.items()}
+        archive.add_labels({key: Boxes.from_frames(frames)}, project)
+        return dict(zip(archive.labels()[key].frames, archive.labels()[key].counts, strict=True))
+
+    assert labelled("studio", f1=1) == {1: 1}
+    assert labelled(None, f1=3) == {1: 3}
+    assert labelled("studio", f1=1, f2=1) == {1: 3, 2: 1}
+    assert labelled("studio", f1=2) == {1: 2}
+    assert labelled("studio", f2=0) == {1: 3, 2: 0}
+
+
+def test_many_records_read_the_same_from_their_pack_or_without_it(archive):
+    for day in range(30):
+        archive.add_estimate(Estimate(cage="../a", date=date(2026, 3, 1) + timedelta(day), status="no_data"))
+    with archive.lock():
+        expected = archive.estimates()
+    [pack] = archive.store.root.glob("cages/*/packs/*")
+    assert Archive(archive.site, "../a").estimates() == expected
+    pack.write_text("rot")
+    assert Archive(archive.site, "../a").estimates() == expected
+
+
+def test_a_settled_cage_wakes_for_a_recording_a_setting_or_a_new_day(archive, monkeypatch):
+    def settled(site=archive.site):
+        return scoring.is_settled(Archive(site, "../a"))
+
+    scoring.settle(archive)
+    assert (settled(), settled(archive.site.model_copy(update={"day_starts_at": time(12)}))) == (True, False)
+    add(archive)
+    scoring.settle(archive)
+    assert not settled()
+    archive.write("watch", Watch(since=archive.site.today()))
+    settle(archive)
+    scoring.settle(archive)
+    assert settled()
+    monkeypatch.setattr(Site, "today", lambda site: date(2099, 1, 1))
+    assert not settled()
+
+
+@pytest.mark.parametrize("place", ["gs://farm/store", "x/../store/inner"])
+def test_the_store_moves_to_no_place_that_would_lose_it(archive, place):
+    add(archive)
+    with pytest.raises(CagecountError):
+        move_store(archive.site, place)
+    assert load_site(archive.site.folder).store == "store"
+
+
+def test_a_moved_sites_file_stays_private(archive):
+    (path := archive.site.folder / "site.yaml").chmod(0o600)
+    move_store(archive.site, "elsewhere")
+    assert (load_site(path.parent).store, path.stat().st_mode & 0o777) == ("elsewhere", 0o600)
+
+
+@pytest.mark.parametrize("address", ["postgresql://me:ab/c@d+e@host/db", "postgresql://host/db?password=ab/c"])
+def test_no_password_is_quoted(address):
+    assert "ab/c" not in redact(f"no answer at {address}.")
+
+
+def test_what_was_stored_in_format_1_opens():
+    folder = Path(__file__).with_name("format-1")
+    archive = Archive(load_site(folder), "raft-1")
+    assert (len(archive.recordings()), len(archive.known_counts()), len(archive.labels())) == (14, 12, 12)
+    [waiting, scored], card = archive.estimates(), ModelCard.model_validate_json((folder / "model.json").read_bytes())
+    [reading] = scored.readings
+    scan = archive.cached_scan(reading.recording, scored.detector)
+    assert read(reading.recording, reading.name, extract(scan), card.estimator).population == pytest.approx(
+        reading.population
+    )
+    assert (waiting.population, len(archive.alerts())) == (None, 1)
+    assert not (spec := DetectorSpec.load(folder).network).slim and not spec.motion

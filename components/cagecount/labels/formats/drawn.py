@@ -7,7 +7,7 @@ import numpy as np
 
 from cagecount.errors import TableError
 
-FISH = "fish"
+FISH, NO_BOX = "fish", "(not a box)"
 MARGIN = 0.5  # tools let a box overhang its picture, but not by this share of it
 
 
@@ -44,6 +44,9 @@ class Drawn:
 def fish_classes(drawings: Sequence[Drawn], asked: Collection[str] = ()) -> set[str]:
     """Those asked for, or the only class there is, or the one called fish."""
     found = {name for drawn in drawings for name in drawn.classes}
+    if found == {NO_BOX}:
+        raise TableError("The export has points, ellipses or brush marks, and no boxes. Nothing was imported.")
+    found.discard(NO_BOX)
     chosen = {name.strip().casefold() for name in asked} or (found if len(found) <= 1 else {FISH})
     if not chosen <= found:
         raise TableError(f"The export has the classes {', '.join(sorted(found))}. Say which are fish with --classes.")

@@ -18,6 +18,7 @@ from cagecount.labels.formats.coco import read_coco
 from cagecount.labels.formats.drawn import Drawn
 from cagecount.labels.formats.label_studio import read_tasks
 from cagecount.labels.formats.voc import read_voc
+from cagecount.sonar import is_hidden
 from cagecount.sonar.picture import PICTURE_SUFFIXES
 from cagecount.tables import MAX_BYTES, read_table, read_text
 
@@ -36,7 +37,7 @@ class Export:
     """`tables` are in cagecount's own columns. `drawings` come from all the other label files."""
 
     def __init__(self, path: Path) -> None:
-        inside = (file for file in sorted(path.rglob("*")) if not _hidden(file.relative_to(path)) and file.is_file())
+        inside = (file for file in sorted(path.rglob("*")) if not is_hidden(file.relative_to(path)) and file.is_file())
         files = list(inside) if path.is_dir() else [path]
         self._classes = next((yolo.read_classes(file) for file in files if file.name.lower() in yolo.CLASS_FILES), [])
         self._pictures, self.tables, self.drawings = defaultdict(list), list[Path](), list[Drawn]()
@@ -83,10 +84,10 @@ class Export:
             return drawings
         if suffix in TABLES or alone:
             forms = box_csv.columns("m"), box_csv.columns("px"), makesense.COLUMNS
-            form, rows = read_table(file, *forms, headless=makesense.COLUMNS, required=alone)
+            form, rows = read_table(file, *forms, headless=makesense.COLUMNS)
             if form == makesense.COLUMNS:
                 return makesense.read_makesense(rows)
-            self.tables += [file] if rows else []
+            self.tables.append(file)
         return []
 
 
@@ -125,7 +126,3 @@ def _read_json(file: Path) -> list[Drawn]:
     if any("annotation_id" in task for task in content):
         raise TableError(f"{file.name} is Label Studio's JSON-MIN, which hides skipped tasks. Export as JSON.")
     return read_tasks(content)
-
-
-def _hidden(path: Path) -> bool:
-    return any(part[0] in ".$" or part == "__MACOSX" for part in path.parts)

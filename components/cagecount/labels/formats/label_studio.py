@@ -6,10 +6,9 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import numpy as np
 
-from cagecount.labels.formats.drawn import FISH, Drawn
+from cagecount.labels.formats.drawn import FISH, NO_BOX, Drawn
 
 Json = dict[str, Any]
-NO_BOX = "(not a box)"
 CONFIG = f"""<View>
   <Header value="Box every fish. If there are none, delete the boxes and submit."/>
   <RectangleLabels name="label" toName="image" canRotate="false" opacity="0.1">

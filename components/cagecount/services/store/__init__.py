@@ -4,11 +4,11 @@ from functools import cache
 from pathlib import Path
 
 from cagecount.services.addresses import expand
-from cagecount.services.store.base import Store, key_part
+from cagecount.services.store.base import MOVED, Store, key_part
 from cagecount.services.store.folder import FolderStore
 from cagecount.site import Site
 
-__all__ = ["FolderStore", "Store", "is_s3", "key_part", "open_store"]
+__all__ = ["MOVED", "FolderStore", "Store", "is_s3", "key_part", "open_store", "reach_store"]
 
 
 def is_s3(address: str | Path) -> bool:
@@ -18,8 +18,15 @@ def is_s3(address: str | Path) -> bool:
 def open_store(site: Site, address: str | None = None) -> Store:
     """The site's store, or another place as seen from the site."""
     if not is_s3(address := address or site.store):
-        return FolderStore(site.folder / address)
+        return FolderStore((site.folder / address).resolve())
     return _s3_store(address, expand(site.s3_url), site.work_path("store"), site.cache_gb)
+
+
+def reach_store(site: Site) -> Store:
+    """The site's store, once it has answered and is known to be in use."""
+    (store := open_store(site)).greet()
+    store.refuse_if_moved()
+    return store
 
 
 @cache

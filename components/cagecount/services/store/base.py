@@ -7,9 +7,10 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from cagecount.errors import DamagedError
+from cagecount.errors import DamagedError, SiteError
 
 CHUNK_BYTES = 1 << 22
+MOVED = "moved-to"  # closes a store that has been moved
 
 
 def key_part(name: str) -> str:
@@ -78,6 +79,10 @@ class Store(ABC):
     @abstractmethod
     def greet(self) -> None:
         """Fail within seconds if the store is out of reach."""
+
+    def refuse_if_moved(self) -> None:
+        if self.exists(MOVED):
+            raise SiteError(f"The store has moved to {self.get(MOVED).decode()}. Set `store` in site.yaml to that.")
 
     def get_many(self, keys: Sequence[str]) -> list[bytes]:
         return list(map(self.get, keys))

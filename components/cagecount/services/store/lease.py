@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 
-from cagecount.errors import ServiceError
+from cagecount.errors import LockLostError, ServiceError
 from cagecount.services.store.bucket import Bucket, ConditionFailedError
 
 LEASE_S = 60
@@ -17,15 +17,17 @@ LEASE_S = 60
 def lease(bucket: Bucket, key: str, owner: str) -> Iterator[None]:
     """The caller makes sure that no other live process has this `owner`, so its own old lease is void."""
 
-    def claim() -> bool:
+    def claim(renewing: bool = False) -> bool:
         try:
             held = bucket.call("get_object", key)
             now, renewed = held["ResponseMetadata"]["HTTPHeaders"]["date"], held["LastModified"]  # the server's clock
-            age = parsedate_to_datetime(now) - parsedate_to_datetime(renewed)
-            if held["Body"].decode(errors="replace").partition("\n")[0] != owner and age.total_seconds() <= LEASE_S:
+            expired = (parsedate_to_datetime(now) - parsedate_to_datetime(renewed)).total_seconds() > LEASE_S
+            if not held["Body"].startswith(f"{owner}\n".encode()) and (renewing or not expired):
                 return False
             condition = {"IfMatch": held["ETag"]}
         except FileNotFoundError:
+            if renewing:
+                return False
             condition = {"IfNoneMatch": "*"}
         with suppress(ConditionFailedError, FileNotFoundError):
             return bool(bucket.call("put_object", key, Body=f"{owner}\n{uuid.uuid4()}".encode(), **condition))
@@ -34,17 +36,22 @@ def lease(bucket: Bucket, key: str, owner: str) -> Iterator[None]:
     def renew() -> None:
         while not released.wait(LEASE_S / 6):
             with suppress(ServiceError):
-                claim()
+                if not claim(renewing=True):
+                    lost.set()
 
     while not claim():
         time.sleep(0.5)
-    released = threading.Event()
-    (renewing := threading.Thread(target=renew, daemon=True)).start()
+    released, lost = threading.Event(), threading.Event()
+    (renewals := threading.Thread(target=renew, daemon=True)).start()
     try:
         yield
     finally:
         released.set()
-        renewing.join()
+        renewals.join()
         with suppress(ServiceError):  # it then runs out by itself
-            if claim():
+            if claim(renewing=True):
                 bucket.call("delete_object", key)
+            else:
+                lost.set()
+    if lost.is_set():
+        raise LockLostError("S3 was out of reach for so long that another machine took over. Run this again.")

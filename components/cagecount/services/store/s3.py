@@ -1,7 +1,9 @@
 """The store as a prefix in an S3 bucket, with a bounded cache of recordings on this machine."""
 
 import hashlib
+import os
 import socket
+import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -66,7 +68,7 @@ class S3Store(Store):
 
     def put_by_content(self, prefix: str, source: Path, suffix: str) -> str:
         """By way of the cache, so that what is sent is what was hashed, and scoring need not fetch it back."""
-        self._make_room(source.stat().st_size)
+        self._make_room(source.stat().st_size, spare=source)
         key = f"{prefix}/{(digest := self._cache.put_by_content(prefix, source, suffix))}{suffix}"
         self.bucket.upload(self._root + key, self._cache.local(key))
         return digest
@@ -83,10 +85,10 @@ class S3Store(Store):
                 if sha256(Path(file.name).open("rb")) != Path(key).stem:  # noqa: SIM115
                     raise self.damaged(key)
                 self._cache.commit(file, key)
-        (path := self._cache.local(key)).touch()
+        os.utime(path := self._cache.local(key))
         return path
 
-    def _make_room(self, size: int) -> None:
+    def _make_room(self, size: int, spare: Path | None = None) -> None:
         """Those used longest ago go first. One object always fits."""
         self._cache.sweep()
         files = []
@@ -94,7 +96,7 @@ class S3Store(Store):
             with suppress(FileNotFoundError):
                 files.append((path.stat().st_mtime_ns, path.stat().st_size, path))
         for _, own_size, path in sorted(files, reverse=True):
-            if (size := size + own_size) > self._cache_bytes:
+            if (size := size + own_size) > self._cache_bytes and path != spare:
                 path.unlink(missing_ok=True)
 
     def open(self, key: str) -> BinaryIO:
@@ -102,7 +104,7 @@ class S3Store(Store):
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
-        owner = hashlib.sha256(f"{socket.gethostname()}:{self._cache.root}".encode()).hexdigest()
+        owner = hashlib.sha256(f"{socket.gethostname()}:{uuid.getnode()}:{self._cache.root}".encode()).hexdigest()
         with self._cache.lock(name), lease(self.bucket, f"{self._root}.locks/{name}", owner):
             yield
 

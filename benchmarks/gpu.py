@@ -1,0 +1,36 @@
+"""The speed comparison on a GPU: half precision in torch on both sides, from file to boxes."""
+
+from benchmarks.dataset import START, held_out
+from benchmarks.detectors import found_and_true
+from benchmarks.markdown import print_table
+from benchmarks.speed import OURS, RECORDING, STOCK, frames_per_s
+from benchmarks.stock import StockDetector
+from cagecount.detector.evaluation import evaluate
+from cagecount.simulator import Scene, Sonar, write_aris
+
+BATCHES = (32, 128)
+
+
+def main() -> None:
+    if not RECORDING.exists():
+        write_aris(RECORDING, Scene(60, 0, 990), Sonar(seconds=120), START)
+    labelled, rows = held_out(), {OURS: [OURS.detector()]}
+    for row in (row for row in STOCK if row.route == "torch"):
+        rows[row] = [StockDetector(row.stock, row.route, batch, half=True) for batch in BATCHES]
+    table = []
+    for row, detectors in rows.items():
+        speed = max(frames_per_s(detect, 1792, 0.25) for detect in detectors for _ in range(2))
+        table.append(
+            [
+                row.family,
+                str(row.size),
+                f"{evaluate(*found_and_true(detectors[0], labelled)).map50:.1f}",
+                f"{speed:.0f}",
+            ]
+        )
+        print(table[-1], flush=True)
+    print_table(["Detector", "Size", "mAP50", "Frames/s"], table)
+
+
+if __name__ == "__main__":
+    main()
