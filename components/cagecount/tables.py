@@ -20,6 +20,7 @@ from cagecount.errors import TableError
 
 MAX_BYTES = 100_000_000
 HEADER_SEARCH_ROWS = 50
+ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]  # among more, short UTF-8 is taken for something else
 SYNONYMS = {
     **dict.fromkeys(["file", "filename", "recordingname"], "recording"),
     **dict.fromkeys(["knowncount", "fish", "fishcount", "quantity", "number"], "count"),
@@ -74,7 +75,7 @@ class Row:
 
 
 def read_text(path: Path) -> str:
-    return str(charset_normalizer.from_path(path).best() or "")
+    return str(charset_normalizer.from_path(path, cp_isolation=ENCODINGS).best() or "")
 
 
 def read_table(path: Path, *forms: Sequence[str], headless: Sequence[str] = ()) -> tuple[Sequence[str], list[Row]]:

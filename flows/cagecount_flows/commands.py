@@ -1,7 +1,6 @@
 """What each command does. Those that change a site run a flow; the others import neither Prefect nor torch."""
 
 import datetime as dt
-import importlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -18,13 +17,11 @@ class Result(NamedTuple):
 def flow(module: str, name: str) -> Callable[..., Result]:
     def run(site: Path, **options: Any) -> Result:
         from cagecount.site import load_site
-        from cagecount_flows.runtime import configure_prefect, greet_services
+        from cagecount_flows.runtime import load_flow
 
         settings = load_site(site)
         settings.cage_names(options.get("cage"))
-        greet_services(settings, name)
-        configure_prefect(settings)
-        return Result(getattr(importlib.import_module(f"cagecount_flows.{module}"), name)(settings.folder, **options))
+        return Result(load_flow(settings, module, name)(settings.folder, **options))
 
     return run
 

@@ -17,10 +17,8 @@ from filelock import Timeout
 from cagecount.errors import CagecountError, SiteError
 from cagecount.services import tracking
 from cagecount.site import Site
-from cagecount_flows.runtime import configure_prefect, remote_url, serve_lock, served_url
-
-HOST = "127.0.0.1"
-START_S = 180
+from cagecount_flows.embedded import HOST
+from cagecount_flows.runtime import START_S, configure_prefect, remote_url, serve_lock, served_url
 
 log = logging.getLogger("cagecount")
 

@@ -109,3 +109,9 @@ def test_grouped_whole_numbers_keep_their_value(number, mark):
 def test_an_event_must_be_complete(file, row):
     with pytest.raises(TableError, match="row 2"):
         read_events(file(f"date,event,count,length_cm\n{row}"))
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("蒂唬爸皆", "utf-8"), ("网箱一号", "gbk"), ("salmón", "cp1252")])
+def test_a_few_foreign_letters_among_many_digits_are_read_rightly(tmp_path, name, encoding):
+    (path := tmp_path / "a.csv").write_text("recording,count\n" + f"{name},100\n" * 3, encoding)
+    assert read_table(path, ("recording", "count"))[1][0].text("recording") == name

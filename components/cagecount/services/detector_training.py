@@ -74,8 +74,12 @@ class DetectorTraining:
         return detector
 
     def _champion_weights(self) -> Path | None:
-        alike = (model for model in self.data.champions() if model.card.preset == self.options.preset)
-        return next((model.detector.folder / WEIGHTS for model in alike), None)
+        """Of the latest that has this preset, as it now stands: weights set the network's size."""
+        wanted = self.options.preset, self.preset.network.slim
+        alike = (
+            each for each in self.data.champions() if (each.card.preset, each.detector.spec.network.slim) == wanted
+        )
+        return next((each.detector.folder / WEIGHTS for each in alike), None)
 
     def _train(self, run: Run, folder: Path, spread: Spread | None) -> None:
         data, start = self.data, hashlib.sha256(self.start.read_bytes()).hexdigest() if self.start else None
