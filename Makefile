@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo up down test test-services lint bench-speed bench-accuracy bench-compare lock
+.PHONY: install demo up down test test-services lint bench-speed bench-gpu bench-accuracy bench-compare lock
 
 install: $(INSTALLED)
 
@@ -45,6 +45,9 @@ bench-speed: install .tools/installed
 	$(BIN)/python -m benchmarks.night
 	$(BIN)/python -m benchmarks.large_farm
 	$(BIN)/python -m benchmarks.commands
+
+bench-gpu: install
+	$(BIN)/python -m benchmarks.gpu
 
 bench-accuracy: install
 	$(BIN)/python -m benchmarks.accuracy

@@ -28,7 +28,6 @@ def main() -> None:
                 f"{speed:.0f}",
             ]
         )
-        print(table[-1], flush=True)
     print_table(["Detector", "Size", "mAP50", "Frames/s"], table)
 
 

@@ -8,7 +8,7 @@ from openpyxl import Workbook
 from cagecount.errors import TableError
 from cagecount.labels.known_counts import read_counts
 from cagecount.population.diary import Event, read_events
-from cagecount.tables import Row, read_times
+from cagecount.tables import Row, read_table, read_times
 
 CLEAN = "recording,count\n网箱 1.aris,1200\nb.aris,40\n"
 

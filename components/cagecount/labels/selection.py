@@ -1,6 +1,5 @@
 """Which frames are most worth a person's time."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -54,12 +53,12 @@ def choose(candidates: Sequence[Candidate], count: int) -> list[Candidate]:
 def _varied(candidates: Sequence[Candidate], count: int) -> list[Candidate]:
     """One by one: the most doubtful and least like those before it, of a recording that has given fewest."""
     looks, doubts = np.array([each.look for each in candidates]), np.array([each.doubt for each in candidates])
-    novelty, given, left = np.full(len(candidates), 10.0), Counter[str](), list(range(len(candidates)))
-    chosen = []
+    recordings = np.unique([each.recording for each in candidates], return_inverse=True)[1]
+    novelty, turn, chosen = np.full(len(candidates), 10.0), np.zeros(len(candidates)), []
     for _ in range(min(count, len(candidates))):
-        best = max(left, key=lambda row: (-given[candidates[row].recording], (1 + novelty[row]) * (1 + doubts[row])))
-        left.remove(best)
+        best = int(np.where(turn == turn.min(), (1 + novelty) * (1 + doubts), 0).argmax())
         chosen.append(candidates[best])
-        given[candidates[best].recording] += 1
+        turn += recordings == recordings[best]
+        turn[best] = np.inf
         novelty = np.minimum(novelty, np.linalg.norm(looks - looks[best], axis=1))
     return chosen
