@@ -2,6 +2,7 @@
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 import pandas as pd
@@ -11,6 +12,7 @@ from benchmarks import dense, net, new_layout
 from benchmarks.markdown import print_table
 
 PROBLEMS = {"net": net.measure, "new-layout": new_layout.measure, "dense": dense.measure}
+PROBLEMS["crowded"] = partial(dense.measure, length_m=0.35)
 
 
 def measure(problem: str, seed: int) -> pd.Series:

@@ -45,8 +45,8 @@ services:
   s3:
     <<: *service
     image: chrislusf/seaweedfs:4.18
-    # Its other ports ask for no keys, so they listen only inside the container.
-    command: server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3 -s3.ip.bind=0.0.0.0 -s3.port=9000 -volume.max=0 -master.volumeSizeLimitMB=4096 -master.telemetry=false
+    # Its filer, master and volumes ask for no keys, so they listen only inside the container.
+    command: server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3 -s3.ip.bind=0.0.0.0 -s3.port=9000 -s3.port.iceberg=0 -volume.max=0 -master.volumeSizeLimitMB=4096 -master.telemetry=false
     environment: *s3-keys
     volumes: ["s3:/data"]
     ports: ["127.0.0.1:9000:9000"]

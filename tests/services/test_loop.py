@@ -5,7 +5,6 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
-import psutil
 import pytest
 from prefect import get_client
 
@@ -58,10 +57,14 @@ def cluster(loop, tmp_path_factory):
         own = "--nthreads", 1, "--no-nanny", "--local-directory", folder / name
         return background(folder / name, "dask", "worker", address, *own, *options, env={"OMP_NUM_THREADS": "1"})
 
-    with background(folder / "scheduler", "dask", "scheduler", "--port", port, *options), worker("a"), worker("b") as b:
+    with (
+        background(folder / "scheduler", "dask", "scheduler", "--port", port, *options),
+        worker("a") as a,
+        worker("b") as b,
+    ):
         loop.edit(lambda site: site.update(dask_url=address))
         wait_for(lambda: all("Registered to" in (folder / name / "log").read_text() for name in "ab"))
-        yield folder, b
+        yield folder, (a, b)
     loop.edit(lambda site: site.pop("dask_url"))
 
 
@@ -82,7 +85,7 @@ def test_trials_run_side_by_side_on_postgres(loop, cluster):
 
 @pytest.mark.parametrize("kill", [False, True])
 def test_two_workers_give_the_estimates_of_one_process(loop, cluster, kill, monkeypatch, capsys):
-    folder, worker = cluster
+    folder, (_, worker) = cluster
     paths = loop.night("raft-1", 1 + kill, 60, 8)
     loop.run("ingest")
     alone = Dataset(loop.site, "raft-1").rival.model.estimate(*paths)
@@ -109,9 +112,8 @@ def test_two_workers_give_the_estimates_of_one_process(loop, cluster, kill, monk
 
 def test_the_night_is_scored_although_the_last_worker_dies(loop, cluster, monkeypatch, capsys):
     def kill_all(site):
-        for worker in psutil.Process().children():
-            if "worker" in worker.cmdline():
-                worker.kill()
+        for worker in cluster[1]:
+            worker.kill()
 
     monkeypatch.setattr(cagecount_flows.cluster, "greet_dask", kill_all)
     monkeypatch.setattr(cagecount_flows.cluster, "PATIENCE_S", 1)

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from cagecount.errors import CagecountError, ServiceError, SiteError
 
-ANSWER_S = 9
+ANSWER_S = 7
 Value = TypeVar("Value")
 
 
