@@ -118,7 +118,8 @@ def training_times() -> None:
         seconds, map50 = np.array(json.loads((folder / "epochs.json").read_text())).T
         return [name, str(len(seconds)), f"{seconds[-1]:.0f}", f"{seconds[map50.argmax()]:.0f}", f"{map50.max():.1f}"]
 
-    stock = [row(f"{each.family} at {each.size}", each.stock.folder) for each in STOCK if each.route == "torch"]
+    torch_rows = (each for each in STOCK if each.route == "torch" and each.family == YARDSTICK.family)
+    stock = [row(f"{each.family} at {each.size}", each.stock.folder) for each in torch_rows]
     header = ["Training", "Epochs", "Processor seconds", "To the best epoch", "Its validation mAP50"]
     print_table(header, [row("cagecount", default_detector().folder), *stock])
 

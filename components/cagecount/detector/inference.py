@@ -3,9 +3,11 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from cagecount.detector.decode import decode
@@ -22,6 +24,17 @@ VIEWS = 200  # frames, spread over a recording, in which the net is found and th
 
 Outputs = Iterator[tuple[np.ndarray, np.ndarray]]
 Engine = Callable[[Iterable[np.ndarray]], Outputs]
+
+
+@contextmanager
+def _opencv_on_one_thread() -> Iterator[None]:
+    """On images this small, its threads only take time from the network's."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
 
 
 class Detector:
@@ -73,10 +86,9 @@ class Detector:
                 advance()
                 yield image
 
-        found = [
-            decode(logits, bins, canvas.shape, thresholds or self.spec.thresholds)
-            for logits, bins in self.engine(images())
-        ]
+        with _opencv_on_one_thread():
+            thresholds = thresholds or self.spec.thresholds
+            found = [decode(logits, bins, canvas.shape, thresholds) for logits, bins in self.engine(images())]
         table = np.concatenate([np.empty((0, 5)), *found], dtype=np.float32)
         xyxy = canvas.from_pixels(table[:, :4]).astype(np.float32)
         boxes = Boxes(np.array(list(seen), int), np.array(list(map(len, found)), int), xyxy, table[:, 4])

@@ -14,8 +14,10 @@ class OpenVinoEngine:
     """Keeps every core busy with a frame of its own while the next ones are read."""
 
     def __init__(self, folder: Path) -> None:
-        self._model = ov.Core().compile_model(folder / GRAPH, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
-        self._depth = 2 * self._model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        # Unpinned, and with a deep queue, it takes up whichever core the reader leaves free.
+        options = {"PERFORMANCE_HINT": "THROUGHPUT", "ENABLE_CPU_PINNING": False}
+        self._model = ov.Core().compile_model(folder / GRAPH, "CPU", options)
+        self._depth = 8 * self._model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
 
     def __call__(self, images: Iterable[np.ndarray]) -> Outputs:
         """Each image's outputs, in order. They are valid until the next are asked for."""
@@ -26,7 +28,7 @@ class OpenVinoEngine:
             else:
                 request = running.popleft()
                 yield self._outputs(request)
-            request.start_async(image[None])
+            request.start_async(image[None], share_inputs=True)
             running.append(request)
         yield from map(self._outputs, running)
 
