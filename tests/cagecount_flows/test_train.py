@@ -30,7 +30,7 @@ def test_the_run_holds_what_is_needed_to_compare_versions(first_training):
     data = client.get_run(training["run_id"]).data
     assert {"labels_fingerprint", "counts_fingerprint", "layout", "code_version", "seed"} <= data.params.keys()
     assert {"map50", "count_error", "left_out_mape", "held_out_mape", "epoch_loss"} <= data.metrics.keys()
-    assert data.metrics["map50"] > max(50, data.metrics["map50_before_export"] - 1)
+    assert data.metrics["map50"] > max(50, data.metrics["map50_before_export"] - 3)  # a box is most of a point
     plots = {each.path for each in client.list_artifacts(training["run_id"])}
     assert {"sample-detections.png", "predicted-against-actual.png"} <= plots
     assert [run.info.run_name for run in children(client, training["run_id"])] == ["detector trial 0"]

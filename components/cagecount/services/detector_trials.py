@@ -56,7 +56,7 @@ class DetectorTrials:
 
             network = training.train(network, samples[0], samples[1], recipe, on_epoch)
         trial.set_user_attr("curve", curve)
-        run.metrics({"map50": (map50 := max(metrics["map50"] for metrics in curve))})
+        run.metrics({"map50": (map50 := training.validate(network, samples[1]).map50)})
         open_store(site).put(self._key(trial.study.study_name, trial.number), weights_of(network))
         return 100 - map50
 
