@@ -37,11 +37,10 @@ def train(
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser, rng = _optimiser(network, recipe), np.random.default_rng(recipe.seed)
-    transplant, shown = (
-        Transplanter(training, recipe.transplants),
-        max(len(training), MIN_EPOCH if recipe.transplants else 0),
-    )
-    batches, can_choose = math.ceil(shown / recipe.batch), sum(len(each.xyxy) for each in validation) >= MIN_TO_CHOOSE
+    transplant = Transplanter(training, recipe.transplants)
+    shown = max(len(training), MIN_EPOCH if recipe.transplants else 0)
+    batches = math.ceil(shown / recipe.batch)
+    can_choose = sum(len(each.xyxy) for each in validation) >= MIN_TO_CHOOSE
     # The budget is on the processor's clock, so that a busy machine does not cut a training short.
     started, budget_s = time.thread_time(), 60 * (recipe.minutes or math.inf)
 

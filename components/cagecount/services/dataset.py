@@ -155,10 +155,8 @@ class Dataset:
     @cached_property
     def prior(self) -> Estimator | None:
         """An earlier model's estimator, if the known counts are too few to calibrate and enough to anchor it."""
-        fish, validated = (
-            np.array(list(self.known.values())),
-            self.rival and not self.rival.model.card.estimator.carried,
-        )
+        fish = np.array(list(self.known.values()))
+        validated = self.rival and not self.rival.model.card.estimator.carried
         if len(fish) < MIN_RECORDINGS or not shortfall(fish) or validated or not self.latest_model:
             return None
         return earlier if can_carry(earlier := self.latest_model.card.estimator, fish) else None

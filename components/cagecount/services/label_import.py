@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -80,11 +79,10 @@ def tally(labels: Mapping[str, Boxes]) -> dict[str, int]:
 
 def import_labels(archive: Archive, path: Path, classes: Collection[str] = ()) -> dict[str, Any]:
     """All of an export, or nothing."""
-    recordings, opened = archive.nameable(), cache(lambda key: archive.open(by_id[key]))
-    by_id = {stored.id: stored for stored in recordings}
+    recordings = archive.nameable()
 
     def find(row: Row) -> tuple[str, Recording]:
-        return (key := named_in(archive, row, recordings).id), opened(key)
+        return (stored := named_in(archive, row, recordings)).id, archive.open(stored)
 
     with open_export(path) as export:
         drawings, others = only_fish(export.drawings, fish_classes(export.drawings, classes))

@@ -32,7 +32,7 @@ def move_store(site: Site, address: str) -> int:
         for cage in site.cages:
             locks.enter_context(old.lock(Archive(site, cage).lock_name))
         if old.exists(MOVED) and old.get(MOVED).decode() != new.address:
-            raise CagecountError(f"The store has already moved to {old.get(MOVED).decode()}. Set `store` to that.")
+            old.refuse_if_moved()
         new.put(ORIGIN, old.address.encode())
         keys = [key for key in old.walk() if key not in (MOVED, ORIGIN)]
         for key in track(keys, "Copying the store"):
