@@ -89,6 +89,7 @@ class Site(Section):
     store: str = "store"
     s3_url: str | None = None
     cache_gb: PositiveFloat = 20
+    keep_recordings_days: int | None = Field(None, ge=1, le=36_500)
     mlflow_url: str | None = None
     prefect_url: str | None = None
     optuna_url: str | None = None
