@@ -92,13 +92,14 @@ class Export:
 
 
 @contextmanager
-def open_export(path: Path) -> Iterator[Export]:
+def open_export(path: Path, scratch: Path | None = None) -> Iterator[Export]:
+    """A zip is unpacked under `scratch`, or else among the system's temporary files."""
     if not path.exists():
         raise TableError(f"{path} is not a file or a folder. Check the path.")
     if path.suffix.lower() != ".zip" or path.is_dir():
         yield Export(path)
         return
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
         _unpack(path, unpacked := Path(folder, path.name))
         yield Export(unpacked)
 
