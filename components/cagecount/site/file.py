@@ -4,7 +4,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -13,41 +13,53 @@ from tzlocal import get_localzone_name
 from cagecount.configs import CONFIGS
 from cagecount.errors import SiteError
 from cagecount.site.schema import Site
+from cagecount.site.yaml_text import TextLoader, explain
 
 Model = TypeVar("Model", bound=BaseModel)
 WORKERS_SITE = "${CAGECOUNT_SITE}"  # stands for the site's folder on whichever machine runs a deployment
+MAX_BYTES = 1_000_000
+REMEDIES = {  # by how the type of pydantic's error begins
+    "float_parsing": "write a number alone, with a point for decimals",
+    "date_": "write the date as YYYY-MM-DD",
+    "time_": "write the time as HH:MM",
+    "model_type": "expected `key: value` lines here, with a space after each colon",
+    "list_type": "expected a list. Put it between [ and ], or begin each entry with `- `",
+    "too_long": "too many values. Write decimals with a point",
+}
 
 
-class _TextLoader(yaml.BaseLoader):
-    """Leaves values as text for pydantic. YAML's own types would read 18:00 as 1080 and `no` as false."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"'{key.value}' stands twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return {key: value for key, value in super().construct_mapping(node, deep).items() if value != ""}
+def _read(path: Path) -> str:
+    """In YAML's own encodings only. Cage names are keys in the store, so they must never rest on a guess."""
+    if path.stat().st_size > MAX_BYTES:
+        raise SiteError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Is it the right file?")
+    try:
+        return path.read_text(yaml.reader.Reader(path.read_bytes()).encoding).removeprefix("\ufeff")
+    except yaml.YAMLError:
+        raise SiteError(f"{path} is not UTF-8 text, or has control characters. Save it as plain UTF-8.") from None
 
 
 def load_yaml(path: Path, model: type[Model]) -> Model:
     """A YAML file as a validated model, or a one-line error."""
+    text = _read(path)
     try:
-        return model.model_validate(yaml.load(path.read_bytes(), _TextLoader))
+        return model.model_validate(yaml.load(text, TextLoader))
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise SiteError(f"{path}, line {line}: {error.problem}.") from error
-    except yaml.YAMLError as error:
-        raise SiteError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        cause = f"{explain(error, text)}."
+    except RecursionError:
+        cause = "its lists or keys are nested too deeply. Is it the right file?"
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "top level"
-        raise SiteError(f"{path}, {place}: {first['msg'].removeprefix('Value error, ')}") from error
+        remedy = next((said for kind, said in REMEDIES.items() if first["type"].startswith(kind)), first["msg"])
+        cause = f"{'.'.join(map(str, first['loc'])) or 'top level'}: {remedy.removeprefix('Value error, ')}"
+    # Addresses hold secrets. So do the errors above, which is why none is chained.
+    raise SiteError(f"{path}, " + re.sub(r"(?<!\bs3)://\S+|\S+@\S+", "…", cause))
 
 
 def load_site(folder: Path | str) -> Site:
     folder = Path(os.path.expandvars(folder) if str(folder) == WORKERS_SITE else folder).resolve()
     if not (folder / "site.yaml").is_file():
+        for misnamed in folder.glob("[Ss]ite.[Yy]*[Ll]*"):
+            raise SiteError(f"{folder} has no site.yaml. Rename {misnamed.name} to that.")
         raise SiteError(f"{folder} has no site.yaml. Run `cagecount init` there, or give --site.")
     site = load_yaml(folder / "site.yaml", Site)
     site._folder = folder
@@ -56,15 +68,15 @@ def load_site(folder: Path | str) -> Site:
 
 def with_setting(path: Path, key: str, value: str) -> str:
     """The file's text with one top-level key set, and its comments kept."""
-    text, line = path.read_text(encoding="utf-8-sig"), f"{key}: {json.dumps(value, ensure_ascii=False)}"
+    text, line = _read(path), f"{key}: {json.dumps(value, ensure_ascii=False)}"
     edited, found = re.subn(rf"(?m)^{key} *:.*$", lambda _: line, text)
     edited = edited if found else f"{text.rstrip()}\n{line}\n"
     try:
-        if (settings := yaml.load(edited, _TextLoader)) == yaml.load(text, _TextLoader) | {key: value}:
+        if (settings := yaml.load(edited, TextLoader)) == yaml.load(text, TextLoader) | {key: value}:
             Site.model_validate(settings)
             return edited
     except ValidationError as error:
-        raise SiteError(f"{value}: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from error
+        raise SiteError(f"{value}: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
     except yaml.YAMLError:
         pass
     raise SiteError(f"{path} cannot be edited safely. Put `{key}` on a line of its own, at the left margin.")

@@ -5,13 +5,14 @@ from datetime import date, datetime, time, timedelta
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, StringConstraints, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, StringConstraints, field_validator, model_validator
 
 from cagecount.errors import SiteError
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=64)]
+MAX_NAME_BYTES = 240  # of a cage's name as the store escapes it, which must fit a file's name
 
 
 def nearest(word: str, choices: Any) -> str:
@@ -26,7 +27,7 @@ class Section(BaseModel):
     def _refuse_unknown_keys(cls, keys: Any) -> Any:
         for key in keys if isinstance(keys, dict) else ():
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'; did you mean '{nearest(key, cls.model_fields)}'?")
+                raise ValueError(f"unknown key {key!r}; did you mean '{nearest(key.lower(), cls.model_fields)}'?")
         return keys
 
 
@@ -54,6 +55,12 @@ class LayoutEntry(Section):
     name: Name | None = None
     net_m: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
     sonar: Mount | None = None
+
+    @field_validator("since", mode="before")
+    @classmethod
+    def _year_first(cls, since: Any) -> Any:
+        found = re.fullmatch(r"(\d{4})(?:[-/.年](\d\d?)[-/.月](\d\d?)日?|(\d\d)(\d\d))", str(since))
+        return "-".join(part.zfill(2) for part in found.groups() if part) if found else since
 
     @model_validator(mode="after")
     def _named_or_described(self) -> Self:
@@ -98,9 +105,33 @@ class Site(Section):
     training_pool: Name | None = None
     _folder: Path
 
+    @field_validator("timezone", mode="before")
+    @classmethod
+    def _zone_in_any_case(cls, name: Any) -> ZoneInfo:
+        try:
+            return ZoneInfo(str(name))
+        except (KeyError, ValueError, OSError):
+            for zone in available_timezones():
+                if zone.lower() == str(name).lower().replace(" ", "_"):
+                    return ZoneInfo(zone)
+        raise ValueError("name the zone by its region and city, such as Asia/Shanghai or Europe/Oslo")
+
+    @field_validator("day_starts_at", mode="before")
+    @classmethod
+    def _hour_of_one_digit(cls, start: Any) -> str:
+        return re.sub(r"^(?=\d:)", "0", str(start))
+
+    @field_validator("sonar_clock", mode="before")
+    @classmethod
+    def _clock_in_any_case(cls, clock: Any) -> str:
+        return str(clock).lower()
+
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
         for name, cage in self.cages.items():
+            escaped = re.sub(r"[^\w-]|_", lambda sign: f"_{ord(sign[0]):x}_", name)
+            if len(escaped.encode()) > MAX_NAME_BYTES:
+                raise ValueError(f"the name of cage '{name}' is too long for a folder; use fewer spaces and signs")
             for entry in cage.layouts:
                 if entry.name and entry.name not in self.layouts:
                     raise ValueError(f"cage '{name}' uses layout '{entry.name}'; describe it under layouts")
