@@ -22,7 +22,7 @@ def read_boxes(path: Path, find: Callable[[Row], tuple[str, Recording]]) -> dict
     form, rows = read_table(path, columns("m"), columns("px"))
     by_name = defaultdict(list)
     for row in rows:
-        by_name[row.text("recording")].append(row)
+        by_name[row.filled("recording")].append(row)
 
     labels: dict[str, dict[int, set[tuple[float, ...]]]] = defaultdict(lambda: defaultdict(set))
     for own_rows in by_name.values():
@@ -47,6 +47,8 @@ def _box(row: Row, recording: Recording) -> tuple[float, ...]:
     x_min, y_min, x_max, y_max = map(row.number, columns(extent.unit)[2:])
     if x_min >= x_max or y_min >= y_max:
         raise row.error("a box's minimum must be below its maximum.")
+    if extent.unit == "px" and min(x_max - x_min, y_max - y_min) < 1:
+        raise row.error("the box is under a pixel across. Write pixels, without thousands marks.")
     if x_max < extent.x_min or x_min > extent.x_max or y_max < extent.y_min or y_min > extent.y_max:
         raise row.error(
             f"the box lies outside the recording, which spans x {extent.x_min:.2f} to {extent.x_max:.2f} "

@@ -23,8 +23,9 @@ def read_counts(path: Path, find: Callable[[Row], str], day_starts_at: time) -> 
     if "recording" in form:
         by_recording: dict[str, int] = {}
         for row in rows:
+            name = row.filled("recording")
             if by_recording.setdefault(find(row), row.whole("count")) != row.whole("count"):
-                raise row.error(f"{row.text('recording')} has another count further up.")
+                raise row.error(f"{name} has another count further up.")
         return [KnownCount(recording=key, count=count) for key, count in by_recording.items()]
 
     periods, turn = [], timedelta(hours=day_starts_at.hour, minutes=day_starts_at.minute)

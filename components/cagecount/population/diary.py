@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from cagecount.tables import Row, read_table, read_times
+from cagecount.tables import Row, fold, read_table, read_times
 
 Kind = Literal["stocking", "harvest", "mortality", "sample"]
 
@@ -41,10 +41,13 @@ def read_events(path: Path) -> list[Event]:
 
 
 def _event(row: Row, date: dt.date) -> Event:
-    kinds = [kind for kind, words in WORDS.items() if re.fullmatch(words, row.text("event").casefold())]
+    kinds = [kind for kind, words in WORDS.items() if re.fullmatch(words, fold(row.filled("event")).rstrip("."))]
     if not kinds:
         raise row.error(f"event '{row.text('event')}' is not stocking, harvest, mortality or sample.")
     sizes = {key: row.number(key, may_be_thousands=True) for key in ("length_cm", "weight_g") if row.text(key)}
+    for measure in LENGTH_POWERS.keys() - sizes.keys() if kinds[0] == "sample" else ():
+        if other := [name for name, cell in row.cells.items() if cell and measure.partition("_")[0] in name]:
+            raise row.error(f"the column '{other[0]}' is not read. Give it as {measure}.")
     if any(size <= 0 for size in sizes.values()) or (kinds[0] == "sample" and not sizes):
         raise row.error("a sample needs length_cm or weight_g, and sizes must be above 0.")
     return Event(date=date, kind=kinds[0], count=0 if kinds[0] == "sample" else row.whole("count"), **sizes)

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 
 from cagecount.errors import NotEnoughDataError, TableError
 from cagecount.labels import Boxes
-from cagecount.labels.box_csv import read_boxes, write_boxes
+from cagecount.labels.box_csv import columns, read_boxes, write_boxes
 from cagecount.labels.boxes import iou
 from cagecount.labels.samples import split_by_recording
 from cagecount.services import parquet
@@ -59,15 +61,23 @@ def test_the_csv_keeps_boxes_and_empty_frames(read, tmp_path):
     ("text", "cause"),
     [
         (HEADER + "a,10,0,2,0.1,2.1", "no readable frame 10"),
+        (HEADER + ",1,0,2,0.1,2.1", "it has no recording"),
         (HEADER + "a,1,0.1,2,0,2.1", "minimum"),
         (HEADER + "a,1,100,200,110,210", "outside the recording"),
-        (HEADER + "a,1,0,2,,2.1", "x_max_m '' is not a number"),
+        (HEADER + "a,1,0,2,,2.1", "row 2: it has no x_max_m"),
         (HEADER.replace("_m,", "_px,").replace("_m\n", "_px\n") + "a,1,0,2,1,3", "takes the columns"),
     ],
 )
 def test_wrong_labels_are_refused(read, text, cause):
     with pytest.raises(TableError, match=cause):
         read(text)
+
+
+def test_pixels_with_thousands_marks_are_not_read_as_fractions(tmp_path):
+    video = SimpleNamespace(frames=np.arange(5), extent=SimpleNamespace(unit="px"))
+    (path := tmp_path / "a.csv").write_text(",".join(columns("px")) + '\na,1,"1,100",20,"1,130",30')
+    with pytest.raises(TableError, match="without thousands marks"):
+        read_boxes(path, lambda row: ("a", video))
 
 
 @given(st.sets(st.text(min_size=1), min_size=2, max_size=30))
