@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cagecount.errors import CagecountError, TableError
-from cagecount.labels.formats import export, open_export
+from cagecount.labels.formats import open_export
 from cagecount.labels.formats.label_studio import read_tasks, results
 from cagecount.labels.rendered import frame_name, rendered_canvas
 from cagecount.labels.samples import split_by_recording
@@ -146,7 +146,15 @@ def test_several_classes_are_never_guessed_at(archive, tmp_path):
         ({"a.json": '[{"image": "a.png", "annotation_id": 1}]'}, "JSON-MIN"),
         ({"a.json": json.dumps([task("a", [{"value": {"x": 5, "y": 5, "radiusX": 1}}])])}, "no boxes"),
         ({"a.txt": "", "b.csv": "left,top\n1,2"}, "b.csv has no header"),
-        ({"a.txt": "0 0.5 0.5"}, "a.txt is not a whole export"),
+        ({"a.txt": "0 0.5 0.5"}, "a.txt, line 1 is not a class number"),
+        ({"a.txt": "class x y w h\n0 0.5 0.5 0.1 0.1"}, "a.txt, line 1"),
+        ({"a.txt": "0 0.5 0.5 0.1 0.1\n\n-1 0.5 0.5 0.1 0.1"}, "a.txt, line 3"),
+        ({"a.txt": bytes(64)}, "a.txt is damaged"),
+        ({"a.txt": b"\x81\xff\x90" * 9}, "a.txt is damaged"),
+        ({"a/classes.txt": "cod\nnet", "b/classes.txt": "net\ncod"}, "classes that differ"),
+        ({"a.json": '{"images": [], "categories": []}'}, "'annotations' is missing"),
+        ({"a.xml": "<annotation><size><width>5</width></size></annotation>"}, "'height' is missing"),
+        ({"a.csv": HEADER + 'fish,"1,100",5,20,10,a.png,"1,200",800'}, "thousands mark"),
         ({"a.txt": "0 120 300 20 10"}, "far outside"),
         ({"a.txt": "0 nan 0.5 0.1 0.1"}, "far outside"),
         (coco(frame_name("Night 1", 1), (500, 500), BOXES), "uncropped"),
@@ -160,15 +168,34 @@ def test_a_wrong_export_is_named_and_imports_nothing(archive, tmp_path, files, m
     assert not archive.labels()
 
 
-def test_a_zip_stays_in_its_folder_and_within_its_limit(tmp_path, monkeypatch):
-    path = write(
-        tmp_path / "a.zip", dict.fromkeys((f"{tmp_path}/a.txt", f"{'../' * 9}{tmp_path}/b.txt"), "0 .5 .5 .1 .1")
-    )
-    with open_export(path) as opened:
-        assert (len(opened.drawings), list(tmp_path.iterdir())) == (2, [path])
-    monkeypatch.setattr(export, "MAX_UNPACKED_BYTES", 20)
-    with pytest.raises(TableError, match="past the limit"), open_export(path):
-        pass
+VOC = voc("a.png", (100, 200), [[45.0, 40, 55, 60]], "鱼")["a.xml"].replace(
+    "<size>", "<path>一号网箱的图片</path><size>"
+)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.txt": "0 0.5 0.25 0.1 0.1", "classes.txt": "鱼\r\n网箱\r\n".encode("gbk")},
+        {"a.txt": "0\t0,5\t0,25\t0,1\t0,1\r\n\r\n".encode("utf-16"), "classes.txt": "\ufeff鱼"},
+        {"a.txt": "0,0.5,0.25,0.1,0.1", "classes.txt": "鱼", "old/labels.txt": ""},
+        {"a.TXT": "0, .5, 2.5e-1, .1, .1", "classes.txt": "鱼", "~$book.xlsx": "lock"},
+        {"a.txt": "0;0,5;0,25;0,1;0,1", "classes.txt": "鱼"},
+        {"a.xml": VOC.replace("45.0", "45,0").encode("gbk")},
+        {"a.xml": f'\n<?xml version="1.0" encoding="GB2312"?>{VOC}'.encode("gbk")},
+        {"a.csv": f"sep=;\n{HEADER.replace(',', ';')}鱼;45;40;10;20;a.png;100;200\nTotal;45;40;10;20;;100;200"},
+    ],
+)
+def test_an_export_as_people_save_it_reads_as_the_clean_one(tmp_path, files):
+    with open_export(write(tmp_path / "labels", files)) as opened:
+        [drawn] = opened.drawings
+    assert (drawn.classes, drawn.xyxy.round(6).tolist()) == (["鱼"], [[0.45, 0.2, 0.55, 0.3]])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_empty_yolo_file_means_no_fish(tmp_path, encoding):
+    with open_export(write(tmp_path / "labels", {"a.txt": "".encode(encoding)})) as opened:
+        assert [len(drawn.xyxy) for drawn in opened.drawings] == [0]
 
 
 @given(st.floats(-360, 360), st.floats(-20, 20).filter(lambda side: abs(side) > 1), st.integers(500, 900))

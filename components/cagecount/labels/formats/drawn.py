@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cagecount.errors import TableError
+from cagecount.tables import fold
 
 FISH, NO_BOX = "fish", "(not a box)"
 MARGIN = 0.5  # tools let a box overhang its picture, but not by this share of it
@@ -30,7 +31,7 @@ class Drawn:
             raise TableError(f"A box lies far outside {picture}. Check the export's units. Nothing was imported.")
         xyxy = np.sort(corners, axis=1).clip(0, 1).reshape(-1, 4)
         drawn = (xyxy[:, 2] > xyxy[:, 0]) & (xyxy[:, 3] > xyxy[:, 1])  # a stray click has no area
-        classes = [name.strip().casefold() for (name, _), kept in zip(boxes, drawn, strict=True) if kept]
+        classes = [fold(name) for (name, _), kept in zip(boxes, drawn, strict=True) if kept]
         return cls(picture, classes, xyxy[drawn], size)
 
     def only(self, classes: Collection[str]) -> "Drawn | None":
@@ -47,7 +48,7 @@ def fish_classes(drawings: Sequence[Drawn], asked: Collection[str] = ()) -> set[
     if found == {NO_BOX}:
         raise TableError("The export has points, ellipses or brush marks, and no boxes. Nothing was imported.")
     found.discard(NO_BOX)
-    chosen = {name.strip().casefold() for name in asked} or (found if len(found) <= 1 else {FISH})
+    chosen = {fold(name) for name in asked} or (found if len(found) <= 1 else {FISH})
     if not chosen <= found:
         raise TableError(f"The export has the classes {', '.join(sorted(found))}. Say which are fish with --classes.")
     return chosen

@@ -3,13 +3,11 @@
 import json
 import re
 import tempfile
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile
 
 from cagecount.errors import TableError
 from cagecount.labels import box_csv
@@ -17,12 +15,12 @@ from cagecount.labels.formats import makesense, yolo
 from cagecount.labels.formats.coco import read_coco
 from cagecount.labels.formats.drawn import Drawn
 from cagecount.labels.formats.label_studio import read_tasks
+from cagecount.labels.formats.unzip import unzip
 from cagecount.labels.formats.voc import read_voc
 from cagecount.sonar import is_hidden
 from cagecount.sonar.picture import PICTURE_SUFFIXES
 from cagecount.tables import MAX_BYTES, read_table, read_text
 
-MAX_FILES, MAX_UNPACKED_BYTES = 200_000, 10**10
 TABLES = (".csv", ".tsv", ".xlsx")
 
 
@@ -38,8 +36,16 @@ class Export:
 
     def __init__(self, path: Path) -> None:
         inside = (file for file in sorted(path.rglob("*")) if not is_hidden(file.relative_to(path)) and file.is_file())
-        files = list(inside) if path.is_dir() else [path]
-        self._classes = next((yolo.read_classes(file) for file in files if file.name.lower() in yolo.CLASS_FILES), [])
+        files = (
+            [file for file in inside if not file.name.startswith("~$")] if path.is_dir() else [path]
+        )  # Excel's locks
+        for file in files:
+            if file.suffix.lower() in (".json", ".xml", ".txt", ".names") and file.stat().st_size > MAX_BYTES:
+                raise TableError(f"{file.name} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+        lists = {tuple(yolo.read_classes(file)) for file in files if file.name.lower() in yolo.CLASS_FILES} - {()}
+        if len(lists) > 1:
+            raise TableError(f"{path.name} holds lists of classes that differ. Import their folders one by one.")
+        self._classes = next(iter(lists), ())
         self._pictures, self.tables, self.drawings = defaultdict(list), list[Path](), list[Drawn]()
         for file in files if path.is_dir() else path.parent.iterdir():
             if file.suffix.lower() in PICTURE_SUFFIXES:
@@ -49,6 +55,7 @@ class Export:
                 self.drawings += self._read(file, alone=file == path)
             except (
                 ValueError,
+                OverflowError,
                 LookupError,
                 TypeError,
                 AttributeError,
@@ -56,9 +63,8 @@ class Export:
                 RecursionError,
                 ParseError,
             ) as error:
-                raise TableError(
-                    f"{file.name} is not a whole export ({error!r:.100}). Nothing was imported."
-                ) from error
+                cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+                raise TableError(f"{file.name} is not a whole export: {cause:.100}. Nothing was imported.") from error
         if not (self.tables or self.drawings):
             raise TableError(f"{path.name} holds no submitted labels as Label Studio JSON, COCO, YOLO, VOC or CSV.")
 
@@ -74,8 +80,8 @@ class Export:
 
     def _read(self, file: Path, alone: bool) -> list[Drawn]:
         suffix = file.suffix.lower()
-        if suffix in (".json", ".xml", ".txt") and file.stat().st_size > MAX_BYTES:
-            raise TableError(f"{file.name} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+        if file.name.lower() in yolo.CLASS_FILES:
+            return []
         if suffix == ".json":
             return _read_json(file)
         if suffix == ".xml":
@@ -100,24 +106,8 @@ def open_export(path: Path, scratch: Path | None = None) -> Iterator[Export]:
         yield Export(path)
         return
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        _unpack(path, unpacked := Path(folder, path.name))
+        unzip(path, unpacked := Path(folder, path.name))
         yield Export(unpacked)
-
-
-def _unpack(path: Path, folder: Path) -> None:
-    """`extractall` keeps every name inside the folder, makes no links, and stops at the declared sizes."""
-    folder.mkdir()
-    try:
-        with ZipFile(path) as archive:
-            members = archive.infolist()
-            if len(members) > MAX_FILES or sum(each.file_size for each in members) > MAX_UNPACKED_BYTES:
-                raise TableError(
-                    f"{path.name} is past the limit of {MAX_FILES:,} files or {MAX_UNPACKED_BYTES / 1e9:g} GB."
-                    " Split it."
-                )
-            archive.extractall(folder)
-    except (BadZipFile, RuntimeError, EOFError, zlib.error) as error:
-        raise TableError(f"{path.name} is damaged or has a password. Unpack it, and import the folder.") from error
 
 
 def _read_json(file: Path) -> list[Drawn]:

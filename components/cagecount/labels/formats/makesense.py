@@ -13,6 +13,7 @@ def read_makesense(rows: Sequence[Row]) -> list[Drawn]:
     boxes = defaultdict(list)
     for row in rows:
         x, y, width, height = map(row.number, COLUMNS[1:5])
-        picture = row.text("image_name"), (row.number("image_width"), row.number("image_height"))
-        boxes[picture].append((row.text("label_name"), (x, y, x + width, y + height)))
+        # If a box has a thousands mark, so has its picture's size.
+        size = row.number("image_width", may_be_thousands=True), row.number("image_height", may_be_thousands=True)
+        boxes[row.filled("image_name"), size].append((row.text("label_name"), (x, y, x + width, y + height)))
     return [Drawn.of(name, own, size) for (name, size), own in boxes.items()]

@@ -4,14 +4,16 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from cagecount.labels.formats.drawn import FISH, Drawn
+from cagecount.tables import read_text
 
 
 def read_voc(path: Path) -> list[Drawn]:
-    if (root := ElementTree.parse(path).getroot()).tag != "annotation":
+    if (root := ElementTree.fromstring(read_text(path).lstrip())).tag != "annotation":
         return []
 
     def numbers(element: ElementTree.Element, parent: str, *names: str) -> list[float]:
-        return [float(element.findtext(f"{parent}/{name}", "")) for name in names]
+        texts = {child.tag: child.text or "" for child in element.iterfind(f"{parent}/*")}
+        return [float(texts[name].replace(",", ".")) for name in names]
 
     boxes = [
         (each.findtext("name", FISH), numbers(each, "bndbox", "xmin", "ymin", "xmax", "ymax"))
