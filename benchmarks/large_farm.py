@@ -41,7 +41,7 @@ def fill(site: BenchmarkSite) -> None:
         for back in map(dt.timedelta, range(DAYS)):
             ids = [f"{each.id[:-4]}{back.days:04}" if back else each.id for each in night]
             for key, each in zip(ids, night, strict=True):
-                stored = each.model_copy(update={"id": key, "start": each.start - back})
+                stored = each.model_copy(update={"id": key, "opening": None, "start": each.start - back})
                 (folder / f"recordings/{key}.json").write_text(stored.model_dump_json())
             readings = [
                 each.model_copy(update={"recording": key}) for key, each in zip(ids, last.readings, strict=True)

@@ -13,6 +13,10 @@ class RecordingError(CagecountError):
     """A file cannot be read as a recording."""
 
 
+class ExpiredError(RecordingError):
+    """A recording's content was deleted, as the site asks."""
+
+
 class TableError(CagecountError):
     """A file of counts, labels or events cannot be understood."""
 
@@ -30,7 +34,14 @@ class LockLostError(ServiceError):
 
 
 class DamagedError(CagecountError):
-    """An object in the store is not as it was written."""
+    """An object in the store, or a model, is not as it was written."""
+
+
+class DiskFullError(CagecountError):
+    """Holds a path on that disk."""
+
+    def __str__(self) -> str:
+        return f"The disk that holds {self.args[0]} is full. Free some space, or set `keep_recordings_days`."
 
 
 class NewerFormatError(CagecountError):

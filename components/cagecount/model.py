@@ -1,6 +1,8 @@
 """A layout's model: a detector, and the estimator calibrated on exactly that detector's output."""
 
 import datetime as dt
+import json
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +11,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from cagecount.detector.inference import Detector
+from cagecount.detector.inference import DETECTOR_FILES, Detector
+from cagecount.errors import DamagedError
 from cagecount.estimator.calibration import Estimator
 from cagecount.estimator.features import extract
 from cagecount.labels import Scan
@@ -20,7 +23,7 @@ from cagecount.site import Layout
 from cagecount.sonar import open_recording
 from cagecount.sonar.recording import Settings
 
-CARD = "model.json"
+CARD, CHECKSUMS = "model.json", "checksums.json"
 
 
 class ModelCard(BaseModel, frozen=True):
@@ -45,10 +48,13 @@ class CageModel:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        if (noted := folder / CHECKSUMS).exists() and noted.read_bytes() != _checksums(folder):
+            raise DamagedError("The model's files are damaged. Restore MLflow's artifacts, or train from scratch.")
         return cls(Detector(folder), ModelCard.model_validate_json((folder / CARD).read_bytes()))
 
     def save(self) -> None:
         (self.detector.folder / CARD).write_text(self.card.model_dump_json(indent=2), encoding="utf-8")
+        (self.detector.folder / CHECKSUMS).write_bytes(_checksums(self.detector.folder))
 
     def objection(self, settings: Settings) -> str | None:
         """Why the model does not apply to a recording with these settings."""
@@ -73,6 +79,11 @@ class CageModel:
             recording = open_recording(path)
             readings.append(self.read(str(path), path.name, recording.settings, partial(self.detector.scan, recording)))
         return pooling.pool(readings, self.card.estimator)
+
+
+def _checksums(folder: Path) -> bytes:
+    files = (folder / name for name in (CARD, *DETECTOR_FILES))
+    return json.dumps({file.name: zlib.crc32(file.read_bytes()) for file in files if file.exists()}).encode()
 
 
 def refusal(recording: str, name: str, fault: Fault, why: str) -> Reading:

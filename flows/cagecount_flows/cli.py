@@ -2,14 +2,16 @@
 
 import argparse
 import datetime as dt
+import errno
 import logging
 import os
+import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from cagecount.errors import CagecountError
+from cagecount.errors import CagecountError, DiskFullError, ServiceError
 from cagecount_flows import commands
 
 Argument = tuple[str, dict[str, Any]]
@@ -29,6 +31,8 @@ def _path(text: str) -> Path:
 
 
 def _place(text: str) -> str:
+    if "://" in text and "@" in text.split("/")[2]:
+        raise argparse.ArgumentTypeError("keys go in the environment, not in an address")
     return text if "://" in text else str(_path(text))
 
 
@@ -75,7 +79,13 @@ COMMANDS: list[tuple[str, str, Callable[..., Any], list[Argument]]] = [
         arg("paths", "files, folders or s3:// prefixes; the inbox unless given", _place, nargs="*"),
         arg("--known-count", "the fish that the cage held in these recordings", _number(int, 0)),
     ]),
+    ("recordings", "list the recordings, with their known counts and labels", commands.recordings, [ANY_CAGE]),
     ("counts import", "known counts from a file", commands.flow("ingest", "import_counts"), [CAGE, TABLE]),
+    ("counts withdraw", "take back the known counts of some dates", commands.flow("ingest", "withdraw_counts"), [
+        CAGE,
+        arg("first", "YYYY-MM-DD", dt.date.fromisoformat),
+        arg("last", "included", dt.date.fromisoformat),
+    ]),
     ("events import", "the stock's diary from a file", commands.flow("ingest", "import_events"), [
         CAGE,
         TABLE,
@@ -127,6 +137,7 @@ COMMANDS: list[tuple[str, str, Callable[..., Any], list[Argument]]] = [
     ("report", "write the site's HTML report", commands.report, [
         arg("--out", "report.html in the site unless given", _path),
     ]),
+    ("store check", "read everything back, and name what is damaged", commands.check_store, []),
     ("store move", "copy the store elsewhere, and use it there", commands.flow("ingest", "move_store"), [
         arg("to", "an empty folder, or s3://BUCKET/PREFIX", _place),
     ]),
@@ -166,6 +177,17 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _cause(error: Exception, site: Path) -> Exception | None:
+    """What the user can put right. On a full disk, each library fails in its own way."""
+    if isinstance(error, CagecountError) and not isinstance(error, ServiceError):
+        return error
+    if site.is_dir() and shutil.disk_usage(site).free < 10**6:
+        return DiskFullError(site)
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+        return DiskFullError(getattr(error, "filename", None) or "the site or its store")
+    return error if isinstance(error, CagecountError | OSError) else None
+
+
 def main(argv: list[str] | None = None) -> int:
     options = vars(build_parser().parse_args(argv))
     function, as_json = options.pop("function"), options.pop("json", False)
@@ -180,8 +202,10 @@ def main(argv: list[str] | None = None) -> int:
         with redirect_stdout(sys.stderr):  # whatever a library prints, stdout holds only the result
             result = function(**options)
         show(result, as_json)
-    except (CagecountError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except Exception as error:
+        if not (cause := _cause(error, options["site"])):
+            raise
+        print(f"Error: {cause}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -3,9 +3,12 @@
 import datetime as dt
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from cagecount.errors import CagecountError
+
+if TYPE_CHECKING:
+    from cagecount.services.archive import Archive
 
 
 class Result(NamedTuple):
@@ -17,11 +20,11 @@ class Result(NamedTuple):
 def flow(module: str, name: str) -> Callable[..., Result]:
     def run(site: Path, **options: Any) -> Result:
         from cagecount.site import load_site
-        from cagecount_flows.runtime import load_flow
+        from cagecount_flows.runtime import run_flow
 
         settings = load_site(site)
         settings.cage_names(options.get("cage"))
-        return Result(load_flow(settings, module, name)(settings.folder, **options))
+        return Result(run_flow(settings, module, name, options))
 
     return run
 
@@ -131,18 +134,35 @@ def estimate(site: Path, **options: Any) -> Result:
     return Result(rows, None if rows else "Nothing is pending.", any(row["status"] == "failed" for row in rows))
 
 
-def history(site: Path, cage: str | None, csv: Path | None) -> Result:
-    from cagecount.report.spreadsheet import write_csv
+def _archives(site: Path, cage: str | None) -> list["Archive"]:
     from cagecount.services.archive import Archive
     from cagecount.services.store import reach_store
     from cagecount.site import load_site
 
     reach_store(settings := load_site(site))
-    rows = [row for name in settings.cage_names(cage) for row in Archive(settings, name).history()]
+    return [Archive(settings, name) for name in settings.cage_names(cage)]
+
+
+def history(site: Path, cage: str | None, csv: Path | None) -> Result:
+    from cagecount.report.spreadsheet import write_csv
+
+    rows = [row for archive in _archives(site, cage) for row in archive.history()]
     if csv:
         write_csv(csv, rows)
         return Result(rows, f"Wrote {len(rows)} estimates to {csv}.")
     return Result(rows, None if rows else "There are no estimates yet. Run `cagecount estimate`.")
+
+
+def recordings(site: Path, cage: str | None) -> Result:
+    from cagecount.services.stocktaking import list_recordings
+
+    rows = [row for archive in _archives(site, cage) for row in list_recordings(archive)]
+    return Result(rows, None if rows else "There are no recordings yet. Run `cagecount ingest`.")
+
+
+def check_store(site: Path) -> Result:
+    rows = flow("ingest", "check_store")(site).data
+    return Result(rows, "\n".join(row["reason"] for row in rows) or "Nothing is damaged or missing.", bool(rows))
 
 
 def report(site: Path, out: Path | None) -> Result:

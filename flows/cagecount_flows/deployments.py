@@ -1,8 +1,12 @@
 """A site's deployments: a nightly run for each cage, and retraining."""
 
+import datetime as dt
+import logging
+import time
 from contextlib import suppress
 from typing import Any
 
+import httpx
 from prefect import Flow, get_client, serve
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.deployments.runner import RunnerDeployment
@@ -10,6 +14,7 @@ from prefect.events import DeploymentEventTrigger
 from prefect.exceptions import ObjectAlreadyExists
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
+from prefect.utilities.services import ServiceErrorThresholdExceeded
 from prefect.workers.process import ProcessWorker
 
 from cagecount.errors import SiteError
@@ -19,9 +24,13 @@ from cagecount.site import Site
 from cagecount.site.file import WORKERS_SITE
 from cagecount_flows.estimate import LAYOUT_CHANGED
 from cagecount_flows.nightly import nightly
+from cagecount_flows.runs import OURS, end_killed_runs
 from cagecount_flows.train import train
 
 RUNS_AT_ONCE = 2  # so that a training does not hold up the night
+POLL_S, RETRY_S = 2, 30
+
+log = logging.getLogger("cagecount")
 
 
 def deployments(site: Site) -> list[RunnerDeployment]:
@@ -31,7 +40,7 @@ def deployments(site: Site) -> list[RunnerDeployment]:
             flow,
             name,
             parameters=parameters,
-            concurrency_limit=1,
+            tags=[OURS],
             entrypoint_type=EntrypointType.MODULE_PATH,
             **options,
         )
@@ -44,13 +53,15 @@ def deployments(site: Site) -> list[RunnerDeployment]:
             raise SiteError(f"site.yaml, cages.{name}.cron: '{cage.cron}' is no schedule. Try '0 6 * * *'.") from error
         scheduled.append(deployment(nightly, key_part(name), {"cage": name}, schedule=schedule))
 
-    on_change = DeploymentEventTrigger(expect={LAYOUT_CHANGED}, parameters={"cage": "{{ event.payload.cage }}"})
+    asked = {"cage": "{{ event.payload.cage }}", "only_with_news": True}
+    on_change = DeploymentEventTrigger(expect={LAYOUT_CHANGED}, parameters=asked)
     retrain = deployment(
         train,
         "retrain",
         {"site": WORKERS_SITE} if site.training_pool else {},
         triggers=[on_change] if site.retrain_automatically else [],
         work_pool_name=site.training_pool,
+        concurrency_limit=1,
     )
     form = retrain._parameter_openapi_schema.properties  # so that the UI offers drop-down lists
     form["cage"]["enum"], form["preset"]["enum"] = list(site.cages), list(presets(site.folder))
@@ -59,8 +70,23 @@ def deployments(site: Site) -> list[RunnerDeployment]:
 
 def serve_deployments(site: Site, wanted: list[RunnerDeployment]) -> None:
     """Until interrupted. Schedules stay on, so that runs missed meanwhile happen at the next start."""
+    while True:
+        try:
+            return _serve(site, wanted)
+        except* (ServiceErrorThresholdExceeded, httpx.HTTPError):
+            log.warning("Prefect does not answer. Trying again in %d seconds.", RETRY_S)
+        time.sleep(RETRY_S)
+
+
+def _serve(site: Site, wanted: list[RunnerDeployment]) -> None:
     names = {deployment.name for deployment in wanted}
     with get_client(sync_client=True) as client:
+        for run in end_killed_runs(site, served_before=dt.datetime.now(dt.UTC)):
+            if run.deployment_id and run.parameters.keys() == {
+                "site",
+                "cage",
+            }:  # a night that was cut off
+                client.create_flow_run_from_deployment(run.deployment_id)
         for old in client.read_deployments():
             if old.parameters.get("site") == str(site.folder) and old.name not in names:
                 client.delete_deployment(old.id)  # of a cage that has left the site file
@@ -73,4 +99,4 @@ def serve_deployments(site: Site, wanted: list[RunnerDeployment]) -> None:
     for pooled in (deployment for deployment in wanted if deployment.work_pool_name):
         pooled.apply()
     own = [deployment for deployment in wanted if not deployment.work_pool_name]
-    serve(*own, pause_on_shutdown=False, print_starting_message=False, limit=RUNS_AT_ONCE)
+    serve(*own, pause_on_shutdown=False, print_starting_message=False, limit=RUNS_AT_ONCE, query_seconds=POLL_S)

@@ -16,7 +16,7 @@ from cagecount.population.estimate import Estimate, Pooled, Reading
 from cagecount.population.trend import follow
 from cagecount.progress import track
 from cagecount.services import notify
-from cagecount.services.addresses import first_line
+from cagecount.services.addresses import first_line, why
 from cagecount.services.archive import Archive
 from cagecount.services.records import Stored
 from cagecount.services.scoring import Scorer, is_settled, pending, settle
@@ -69,8 +69,11 @@ def _score_cage(archive: Archive, rescore_from: dt.date | None) -> list[Estimate
     scorer, scored = Scorer(archive), []
     latest = {each.date: each for each in archive.estimates()}
     _detect_on_workers(scorer, dates := pending(archive, rescore_from))
+    due = pending(archive) if rescore_from else dates
     for date, recordings in track(dates.items(), f"Scoring {archive.cage}"):
-        if (result := _score_date(scorer, date, recordings)) != latest.get(date):
+        if (result := _score_date(scorer, date, recordings)).status == "failed" and date not in due:
+            raise CagecountError(f"{date} keeps its estimate, as it could not be scored again: {result.reason}")
+        if result != latest.get(date):
             archive.add_estimate(result)
             scored.append(result)
     return scored
@@ -100,18 +103,14 @@ def _score_date(scorer: Scorer, date: dt.date, recordings: list[Stored]) -> Esti
         return result.model_copy(update={"other_versions": {key: each for key, each in others.items() if each}})
     except Exception as error:  # the farm hears of it, and the next run tries again
         unread = [Reading(recording=stored.id, name=stored.name) for stored in recordings]
-        return Estimate(cage=scorer.archive.cage, date=date, status="failed", reason=_why(error), readings=unread)
+        return Estimate(cage=scorer.archive.cage, date=date, status="failed", reason=why(error), readings=unread)
 
 
 def _reading(scorer: Scorer, model: "CageModel", stored: Stored) -> Reading:
     try:
         return read_recording(scorer, model, stored)
     except Exception as error:  # whatever broke, the other recordings still count
-        return Reading(recording=stored.id, name=stored.name, fault="failed", dropped=_why(error))
-
-
-def _why(error: Exception) -> str:
-    return first_line(error) if isinstance(error, CagecountError) else f"{type(error).__name__}: {first_line(error)}"
+        return Reading(recording=stored.id, name=stored.name, fault="failed", dropped=why(error))
 
 
 def _alert(archive: Archive, scored: list[Estimate]) -> None:

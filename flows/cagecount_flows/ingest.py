@@ -1,15 +1,17 @@
 """Flows that put things into the store, or take them out of use."""
 
+import datetime as dt
+import logging
 from pathlib import Path
 from typing import Any
 
 from prefect import flow
 
-from cagecount.errors import CagecountError
+from cagecount.errors import CagecountError, DamagedError
 from cagecount.labels.known_counts import KnownCount, read_counts
 from cagecount.population.diary import read_events
 from cagecount.progress import track
-from cagecount.services import intake, moving
+from cagecount.services import intake, moving, retention, stocktaking
 from cagecount.services.archive import Archive
 from cagecount.services.intake import Intake
 from cagecount.services.label_import import named_in
@@ -18,6 +20,7 @@ from cagecount.services.store import is_s3
 from cagecount.site import load_site
 from cagecount_flows.tasks import step
 
+log = logging.getLogger("cagecount")
 take_in = step("ingest recording", intake.take_in)
 
 
@@ -30,24 +33,39 @@ def ingest(
     if cage is None and (paths or known_count is not None):
         raise CagecountError("Paths and a known count need a cage. Name it: `cagecount ingest CAGE PATH`.")
     for name in settings.cage_names(cage):
-        archive, inbox = Archive(settings, name), settings.cages[name].inbox
-        if not (paths or inbox) and cage:
+        if not (paths or settings.cages[name].inbox) and cage:
             raise CagecountError(f"{cage} has no inbox. Name files to ingest, or set `inbox` in site.yaml.")
-        with archive.lock():
-            places = paths or ([inbox if is_s3(inbox) else settings.folder / inbox] if inbox else [])
-            known = intake.remembered(archive, sources := find_sources(settings, places))
-            taken = [known.get(each) or take_in(archive, each) for each in track(sources, f"Ingesting into {name}")]
-            # An inbox keeps earlier nights' files, which a count given today does not describe.
-            counted = [each for each in taken if each.recording and (paths or each.status == "ingested")]
-            if known_count is not None and not counted and all(each.recording for each in taken):
-                raise CagecountError("No new recording is there to take the count. Name the files that it is for.")
-            if known_count is not None and counted:
-                archive.add_counts([KnownCount(recording=each.recording, count=known_count) for each in counted])
-            if settings.cages[name].clear_inbox and not paths:
-                for source, each in zip(sources, taken, strict=True):
-                    if isinstance(source, Path):
-                        intake.clear(archive, source, each)
-        results += taken
+        with (archive := Archive(settings, name)).lock():
+            _expire(archive)
+            results += _ingest_cage(archive, paths, known_count)
+    return results
+
+
+def _expire(archive: Archive) -> None:
+    try:
+        if deleted := retention.expire(archive):
+            log.info("%s: %d recordings have expired under `keep_recordings_days`.", archive.cage, deleted)
+    except DamagedError as error:
+        log.warning("%s: no recording expires until this is put right. %s", archive.cage, error)
+
+
+def _ingest_cage(archive: Archive, paths: list[str | Path] | None, known_count: int | None) -> list[Intake]:
+    site, cage = archive.site, archive.site.cages[archive.cage]
+    inbox = [cage.inbox if is_s3(cage.inbox) else site.folder / cage.inbox] if cage.inbox else []
+    taken = intake.remembered(archive, sources := find_sources(site, paths or inbox))
+    # Those that are in already go first: clearing them may make the room for the others.
+    for source in track(sorted(sources, key=lambda each: each not in taken), f"Ingesting into {archive.cage}"):
+        taken[source] = taken.get(source) or take_in(archive, source, known_count)
+        if cage.clear_inbox and not paths and isinstance(source, Path):
+            intake.clear(archive, source, taken[source])
+    results = [taken[source] for source in sources]
+    if known_count is not None:
+        # An inbox keeps earlier nights' files, which a count given today does not describe.
+        earlier = [each.recording for each in results if paths and each.status == "known"]
+        if not earlier and all(each.status == "known" for each in results):
+            raise CagecountError("No new recording is there to take the count. Name the files that it is for.")
+        if earlier:
+            archive.add_counts([KnownCount(recording=key, count=known_count) for key in earlier])
     return results
 
 
@@ -59,6 +77,19 @@ def import_counts(site: Path, cage: str, file: Path) -> dict[str, Any]:
         counts = read_counts(file, lambda row: named_in(archive, row, recordings).id, archive.site.day_starts_at)
         archive.add_counts(counts)
         return {"cage": cage, "rows": len(counts), "recordings_with_known_count": len(archive.known_counts())}
+
+
+@flow
+def withdraw_counts(site: Path, cage: str, first: dt.date, last: dt.date) -> dict[str, Any]:
+    """Of every recording on these dates, and of those that arrive for them later."""
+    if first > last:
+        raise CagecountError("The period ends before it begins.")
+    archive = Archive(load_site(site), cage)
+    start, end = (dt.datetime.combine(day, archive.site.day_starts_at) for day in (first, last))
+    with archive.lock():
+        before = archive.known_counts()
+        archive.add_counts([KnownCount(period=(start, end + dt.timedelta(hours=24, seconds=-1)), count=None)])
+        return {"cage": cage, "withdrawn": len(before) - len(archive.known_counts())}
 
 
 @flow
@@ -75,11 +106,20 @@ def withdraw(site: Path, cage: str, recording: str, count_only: bool = False) ->
     archive = Archive(load_site(site), cage)
     with archive.lock():
         stored = archive.find(recording, archive.recordings())
+        if count_only and stored.id not in archive.known_counts():
+            raise CagecountError(f"{stored.name} has no known count. `cagecount recordings` lists those that do.")
         if count_only:
             archive.add_counts([KnownCount(recording=stored.id, count=None)])
         else:
             archive.withdraw(stored)
     return {"cage": cage, "recording": stored.name, "withdrawn": "known count" if count_only else "recording"}
+
+
+@flow
+def check_store(site: Path) -> list[dict[str, str]]:
+    """Read back all that cannot be made again, and name what is damaged or missing."""
+    settings = load_site(site)
+    return [row for cage in settings.cages for row in stocktaking.find_damage(Archive(settings, cage))]
 
 
 @flow

@@ -6,12 +6,15 @@ from typing import Any
 
 from prefect import flow
 
+from cagecount.services import notify
+from cagecount.services.addresses import why
 from cagecount.services.archive import Archive
 from cagecount.services.reporting import write_report
 from cagecount.services.scoring import watch
 from cagecount.site import load_site
 from cagecount_flows.estimate import estimate
 from cagecount_flows.ingest import ingest
+from cagecount_flows.runs import own_deployed_run
 
 log = logging.getLogger("cagecount")
 
@@ -19,14 +22,21 @@ log = logging.getLogger("cagecount")
 @flow
 def nightly(site: Path, cage: str) -> list[dict[str, Any]]:
     """Ingest the inbox, score what is pending, alert, and write the report. Running it twice does no harm."""
-    settings = load_site(site)
+    own_deployed_run(settings := load_site(site))
+    archive, failure = Archive(settings, cage), None
     try:
-        for each in ingest(site, cage) if settings.cages[cage].inbox else ():
+        for each in ingest.fn(site, cage) if settings.cages[cage].inbox else ():
             for problem in each.problems:
                 log.warning("%s: %s", each.file, problem)
-        with (archive := Archive(settings, cage)).lock():
+        with archive.lock():
             watch(archive)
-    finally:  # whatever became of the ingest, the farm hears of a date without a number
-        rows = estimate(site, cage)
+    except Exception as error:  # what is in the store already is still scored
+        failure = error
+    try:
+        rows = estimate.fn(site, cage)
+    finally:
         write_report(settings)
+    if failure:
+        notify.tell_of_failure(settings, cage, f"its inbox was not ingested. {why(failure)}")
+        raise failure
     return rows

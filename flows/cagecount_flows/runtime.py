@@ -2,31 +2,30 @@
 
 import importlib
 import os
-from collections.abc import Callable
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from cagecount.services.addresses import Server, expand
+from cagecount.services.addresses import Server, expand, first_line
 from cagecount.services.store import reach_store
 from cagecount.site import Site
-from cagecount_flows import embedded
-
-START_S = 180
+from cagecount_flows.processes import START_S, embedded_prefect
 
 
-def serve_lock(site: Site) -> FileLock:
-    return FileLock(site.work_path("locks", "serve"), timeout=0)
+def serve_lock(site: Site, wait_s: float) -> FileLock:
+    """Commands take it for a moment, to see whether `serve` holds it."""
+    return FileLock(site.work_path("locks", "serve"), timeout=wait_s)
 
 
 def served_url(site: Site) -> str | None:
     """The Prefect server that `cagecount serve` is running for this site, if it is."""
-    try:
-        with serve_lock(site):
-            return None
-    except Timeout:
-        address = site.work_path("prefect-url")
-        return address.read_text() if address.exists() else None
+    if (address := site.work_path("prefect-url")).exists():
+        try:
+            with serve_lock(site, 0.05):
+                address.unlink(missing_ok=True)  # of a killed one
+        except Timeout:
+            return address.read_text()
+    return None
 
 
 def remote_url(site: Site) -> str | None:
@@ -51,20 +50,27 @@ def _greet_services(site: Site, flow: str) -> None:
         connect_optuna(site)
 
 
-def load_flow(site: Site, module: str, name: str) -> Callable[..., Any]:
-    """A flow, once Prefect is ready to run it."""
+def run_flow(site: Site, module: str, name: str, options: dict[str, Any]) -> Any:
     _greet_services(site, name)
-    if not (is_served := configure_prefect(site)):
-        os.environ["PREFECT_API_URL"] = embedded.start(log := site.work_path("logs", "embedded-prefect.log"))
+    settings = "`prefect_url` or `serve`"
+    if is_embedded := not configure_prefect(site):
+        os.environ["PREFECT_API_URL"], log = embedded_prefect(site)
+        settings = f"its log, {log}"
     flow = getattr(importlib.import_module(f"cagecount_flows.{module}"), name)
-    if not is_served:
-        import httpx
+    import httpx
 
-        if name == "estimate":  # while there is nothing else to do
-            importlib.import_module("cagecount.services.registry")
-        with Server("Embedded Prefect", url := os.environ["PREFECT_API_URL"], str(log)).reaching():
-            httpx.get(f"{url}/health", timeout=START_S, trust_env=False)
-    return flow
+    from cagecount_flows.runs import owning_runs
+
+    server = Server("Prefect", os.environ["PREFECT_API_URL"], settings)
+    try:
+        if is_embedded:
+            if name == "estimate":  # while there is nothing else to do
+                importlib.import_module("cagecount.services.registry")
+            httpx.get(f"{server.address}/health", timeout=START_S, trust_env=False)
+        with owning_runs(site):
+            return flow(site.folder, **options)
+    except httpx.HTTPError as error:  # every other client's are named already
+        raise server.error(first_line(error)) from None
 
 
 def configure_prefect(site: Site, starting: str | None = None) -> bool:

@@ -1,7 +1,6 @@
 """Retraining a cage's layout, and the paper's comparison."""
 
 import logging
-import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +12,7 @@ from cagecount.site import Site, load_site
 from cagecount_flows.cluster import spread_of
 from cagecount_flows.estimate import estimate
 from cagecount_flows.label import pull_labels
+from cagecount_flows.runs import own_deployed_run
 from cagecount_flows.tasks import step
 
 log = logging.getLogger("cagecount")
@@ -27,6 +27,7 @@ def train(
     minutes: Annotated[float, Field(gt=0)] | None = None,
     weights: Path | None = None,
     from_scratch: bool = False,
+    only_with_news: bool = False,
 ) -> dict[str, Any]:
     """Train and calibrate a model for the cage's layout, promote it if it is better, and score the waiting dates.
 
@@ -38,38 +39,43 @@ def train(
         minutes: Start no further trial after this long.
         weights: A YOLOv8 .pt or .safetensors file to start from, instead of the champion.
         from_scratch: Start from no weights at all.
+        only_with_news: Do nothing unless the layout, the labels or the known counts have changed.
     """
     from cagecount.services import retraining
     from cagecount.services.archive import Archive
     from cagecount.services.dataset import Dataset
     from cagecount.services.detector_training import DetectorTraining, Options
+    from cagecount.services.drafts import scratch
     from cagecount.services.registry import current_registry
     from cagecount.services.tracking import start_run, training_lock
 
-    settings = load_site(site)
+    own_deployed_run(settings := load_site(site))
     options = Options(preset=preset, trials=trials, minutes=minutes, weights=weights, from_scratch=from_scratch)
     name = current_registry(settings, cage).name
     _pull_first(settings, cage)
     # Several machines cannot share a study in SQLite.
     spread = spread_of(settings) if trials > 1 and settings.optuna_url else None
-    with training_lock(settings, name), tempfile.TemporaryDirectory() as folder:
+    with training_lock(settings, name), scratch(settings) as folder:
         plan = DetectorTraining(data := Dataset(settings, cage), options)
+        if only_with_news and not retraining.has_news(plan):
+            log.warning("Nothing has changed since the last training. Is the sonar in its place?")
+            return {"model": name, "promoted": False}
         with start_run(settings, name, f"train {cage}") as run:
             retraining.describe(plan, run)
             log.info("Training the detector on labels from %d recordings", len(plan.training))
             # Within a task of its own, Prefect would send that task's arguments to the workers.
             train_detector = DetectorTraining.run if spread else step("train detector", DetectorTraining.run)
-            detector = train_detector(plan, run, Path(folder), spread)
+            detector = train_detector(plan, run, folder, spread)
             log.info("Calibrating on %d recordings", len(data.known) - len(plan.held_out))
             model = step("calibrate estimator", retraining.calibrate)(plan, detector, run)
             outcome = step("register and judge", retraining.register)(data, model, run)
     log.info("%s version %d. %s", outcome.model, outcome.version, outcome.decision)
 
     estimates = []
-    for other in settings.cages if outcome.promoted else ():
+    for other in settings.cages if data.registry.champion else ():
         past = Archive(settings, other).estimates()
         if any(each.status == "needs_retraining" and each.layout == data.registry.layout for each in past):
-            estimates += estimate(site, other)
+            estimates += estimate.fn(site, other)
     return outcome.model_dump() | {"estimates": estimates}
 
 
@@ -82,7 +88,7 @@ def _pull_first(site: Site, cage: str) -> None:
     for each in sharing if labelling.studio_address(site) else ():
         if project := labelling.project_of(Archive(site, each)):
             if labelling.connect_studio(site).exists(project):
-                log.info("Pulled %d labelled frames of %s", pull_labels(site.folder, each)["frames"], each)
+                log.info("Pulled %d labelled frames of %s", pull_labels.fn(site.folder, each)["frames"], each)
             else:
                 log.warning("Label Studio no longer has %s's project. Its pulled labels stay in use.", each)
 

@@ -15,7 +15,7 @@ from cagecount.simulator import Scene, Sonar, write_aris
 from cagecount.simulator.farm import campaign, record
 from cagecount.site import init_site, load_site
 from cagecount_flows.cli import main
-from cagecount_flows.servers import running_server
+from cagecount_flows.servers import running_prefect
 from tests.support import START
 
 SONAR = Sonar(frames_per_s=0.2, samples=195)
@@ -104,7 +104,7 @@ def prefect(tmp_path_factory):
         load_site(init_site(tmp_path_factory.mktemp("prefect")).parent),
         urlsplit(os.environ["PREFECT_API_URL"]).port,
     )
-    with running_server(site, "prefect", ["server", "start", "--no-ui"], port, "/api/health", {}):
+    with running_prefect(site, port):
         yield
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogWorker

@@ -1,10 +1,4 @@
-import json
-import subprocess
-import sys
-import threading
-from contextlib import contextmanager
 from datetime import datetime
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
@@ -13,53 +7,15 @@ from cagecount.services.archive import Archive
 from cagecount.services.records import Watch
 from cagecount.site import Layout
 from tests.cagecount_flows.conftest import RAFT, preset
-from tests.support import free_port, wait_for
-
-NEVER = "0 0 29 2 *"
+from tests.cagecount_flows.serving import NEVER, Serve, listening
+from tests.support import wait_for
 
 
 @pytest.fixture
 def webhook(farm, monkeypatch):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if self.server.status == 200:
-                self.server.messages.append(body)
-            self.send_response(self.server.status)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.messages, server.status = [], 200
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("HOOK_TOKEN", "s3cret")
-        farm.edit(lambda site: site.update(notify=[f"json://127.0.0.1:{server.server_port}/${{HOOK_TOKEN}}"]))
+    monkeypatch.setenv("HOOK_TOKEN", "s3cret")
+    with listening(farm) as server:
         yield server
-        server.shutdown()
-
-
-@contextmanager
-def serving(farm, env):
-    prefect, mlflow, log = free_port(), free_port(), farm.folder / "serve.log"
-    ports = ["--prefect-port", str(prefect), "--mlflow-port", str(mlflow)]
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            [sys.executable, "-m", "cagecount_flows", "--site", farm.folder, "serve", *ports], env=env, stderr=output
-        )
-    try:
-        wait_for(lambda: "Serving" in log.read_text() or process.poll() is not None)
-        assert process.poll() is None, log.read_text()
-        assert httpx.get(f"http://127.0.0.1:{mlflow}/", trust_env=False).status_code == 200
-        with httpx.Client(base_url=f"http://127.0.0.1:{prefect}/api", trust_env=False, timeout=60) as api:
-            wait_for(lambda: api.get("/deployments/name/train/retrain").is_success)
-            yield api
-    finally:
-        process.terminate()
-        process.wait(60)
-    with pytest.raises(httpx.ConnectError):
-        httpx.get(f"http://127.0.0.1:{prefect}/api/health", trust_env=False)
 
 
 def finished(api, deployment):
@@ -103,7 +59,8 @@ def test_serve_alerts_on_schedule_and_retrains_on_a_layout_change(farm, webhook,
     webhook.messages.clear()
 
     env = own_prefect_env | {"HOOK_TOKEN": "s3cret"}
-    with serving(farm, env) as api:
+    with Serve(farm, env) as served:
+        api = served.api
         for day, fish in enumerate((20, 45, 100)):
             farm.calibrate("raft-1", fish, datetime(2026, 5, 1 + 2 * day, 20), 3, layout=Layout(**tilted))
 
@@ -132,6 +89,8 @@ def test_serve_alerts_on_schedule_and_retrains_on_a_layout_change(farm, webhook,
         [state] = wait_for(lambda: finished(api, "retrain")[1:], 300)
         assert state["type"] == "COMPLETED", state["message"]
 
+    with pytest.raises(httpx.ConnectError):
+        api.get("/health")
     old, *new = Archive(farm.site, "raft-1").estimates()
     assert [each.model for each in (old, *new)] == [("raft", 1), *[("raft-1.2", 1)] * 2]
     assert [each.population for each in new] == pytest.approx([50, 50], rel=0.4)

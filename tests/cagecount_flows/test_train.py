@@ -42,6 +42,7 @@ def test_a_model_holds_no_pickle_and_never_saw_its_held_out_recordings(first_tra
         ".bin",
         ".json",
         ".json",
+        ".json",
         ".safetensors",
         ".xml",
     ]

@@ -20,6 +20,7 @@ from cagecount.sonar.motion import draw_for_detector, still
 from cagecount.sonar.quality import coarse, net_view, visibility
 
 WEIGHTS, GRAPH = "weights.safetensors", "openvino.xml"
+DETECTOR_FILES = SPEC_FILE, WEIGHTS, GRAPH, "openvino.bin"
 VIEWS = 200  # frames, spread over a recording, in which the net is found and the fish are measured
 
 Outputs = Iterator[tuple[np.ndarray, np.ndarray]]

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from cagecount.errors import CagecountError, ServiceError, SiteError
 
@@ -22,11 +22,16 @@ def expand(address: str | None) -> str:
 
 
 def redact(text: str) -> str:
-    return re.sub(r"(?i)(password=)[^&\s'\"]+", r"\1…", re.sub(r"://\S*@", "://", text))
+    return re.sub(r"(?i)((?:password|token|key|secret)=)[^&\s'\"]+", r"\1…", re.sub(r"://\S*@", "://", text))
 
 
 def first_line(error: BaseException) -> str:
     return redact(str(error)).strip().partition("\n")[0][:300]
+
+
+def why(error: BaseException) -> str:
+    """One line for the farm."""
+    return first_line(error) if isinstance(error, CagecountError) else f"{type(error).__name__}: {first_line(error)}"
 
 
 class Server(NamedTuple):
@@ -49,6 +54,10 @@ class Server(NamedTuple):
         except Exception as error:
             raise self.error(first_line(error)[:160]) from None
 
+    def guard(self, client: Value) -> Value:
+        """The client, with every call made in `reaching`."""
+        return cast(Value, _Guarded(client, self))
+
     def greet(self, call: Callable[[], Value]) -> Value:
         """A first call, given up after seconds whatever the client's own timeouts and retries."""
         answer = Future[Value]()
@@ -65,3 +74,11 @@ class Server(NamedTuple):
             raise self.error(f"No answer in {ANSWER_S} seconds.")
         with self.reaching():
             return answer.result()
+
+
+class _Guarded:
+    def __init__(self, client: object, server: Server) -> None:
+        self._client, self._server = client, server
+
+    def __getattr__(self, name: str) -> Any:
+        return self._server.reaching()(getattr(self._client, name))

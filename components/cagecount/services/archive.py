@@ -1,6 +1,7 @@
 """One cage's part of the store. docs/formats.md lists the keys."""
 
 import datetime as dt
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from cagecount.errors import CagecountError, DamagedError, LockLostError
+from cagecount.errors import CagecountError, DamagedError, ExpiredError, LockLostError, RecordingError
 from cagecount.labels import Boxes, Scan
 from cagecount.labels.known_counts import KnownCount
 from cagecount.labels.samples import PICTURES, fingerprint_labels
@@ -21,6 +22,7 @@ from cagecount.population.trend import follow
 from cagecount.services import parquet
 from cagecount.services.media import open_media
 from cagecount.services.records import CountImport, EventImport, Pointer, Stored
+from cagecount.services.seal import seal_json
 from cagecount.services.shelf import Shelf
 from cagecount.services.store import key_part, open_store
 from cagecount.site import Site
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
 
 SETTLED = "settled"
 
+log = logging.getLogger("cagecount")
+
 
 class Archive:
     """Imports and estimates are only ever added: where two speak of the same thing, the later holds."""
@@ -39,6 +43,7 @@ class Archive:
         [self.cage] = site.cage_names(cage)
         self.site, self.store, self.lock_name = site, open_store(site), f"cage-{key_part(cage)}"
         self.shelf = Shelf(self.store, f"cages/{key_part(cage)}")
+        self._damaged = set[str]()
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -48,35 +53,49 @@ class Archive:
                 self.store.refuse_if_moved()
                 yield
         except LockLostError:  # another machine may have added what this one has not seen
-            self._unsettle()
+            self.unsettle()
             raise
 
     def write(self, name: str, record: BaseModel) -> None:
-        self._unsettle()
+        self.unsettle()
         self.shelf.write(name, record)
 
     def append(self, folder: str, record: BaseModel) -> None:
-        self._unsettle()
-        self.shelf.append(f"{folder}/", 6, record.model_dump_json().encode())
+        self.unsettle()
+        self.shelf.append(f"{folder}/", 6, seal_json(record.model_dump_json()))
 
-    def _unsettle(self) -> None:
-        self.store.delete(self.shelf.key(SETTLED))
+    def unsettle(self) -> None:
+        self.shelf.delete(SETTLED)
 
     # Recordings
 
     def every_recording(self) -> list[Stored]:
         return self.shelf.all("recordings", Stored)
 
-    def _successors(self) -> dict[str, Stored]:
-        """By id, the recording that stands for each: a file caught in mid-copy yields to its whole self."""
-        withdrawn = {pointer.recording for pointer in self.shelf.all("withdrawn", Pointer)}
+    def withdrawn(self) -> set[str]:
+        return {name.partition("/")[2] for name in self.shelf.names("withdrawn")}
+
+    def expired(self) -> set[str]:
+        return {name.partition("/")[2] for name in self.shelf.names("expired")}
+
+    def successors(self) -> dict[str, Stored]:
+        """By id, the recording that stands for each: a cut-off copy yields to its whole self, under any name."""
+        withdrawn = self.withdrawn()
         every = [each for each in self.every_recording() if each.id not in withdrawn]
-        longest = {(each.name, each.start): each for each in sorted(every, key=lambda each: each.frames)}
-        return {each.id: longest[each.name, each.start] for each in every}
+        longest, successors = dict[object, Stored](), {}
+        for each in sorted(every, key=lambda each: (each.frames, each.id), reverse=True):
+            marks = (each.name, each.start), each.opening or each.id
+            successors[each.id] = whole = longest.get(marks[0]) or longest.get(marks[1]) or each
+            longest |= dict.fromkeys(marks, whole)
+        return successors
 
     def recordings(self) -> list[Stored]:
-        in_use = {each.id: each for each in self._successors().values()}
+        in_use = {each.id: each for each in self.successors().values()}
         return sorted(in_use.values(), key=lambda each: (each.start, each.name))
+
+    def unexpired(self) -> list[Stored]:
+        expired = self.expired()
+        return [each for each in self.recordings() if each.id not in expired]
 
     def nameable(self) -> list[Stored]:
         """Those in use, and withdrawn ones of other names: a file that still lists them is no mistake."""
@@ -101,10 +120,22 @@ class Archive:
 
     def open(self, stored: Stored, whole: bool = False) -> Recording:
         """Ask for it `whole` if most of its frames will be drawn."""
-        return open_media(self.store, stored.key, whole)
+        try:
+            return open_media(self.store, stored.key, whole)
+        except (DamagedError, RecordingError, FileNotFoundError) as error:
+            if stored.id in self.expired():
+                raise ExpiredError(f"{stored.name} has expired under `keep_recordings_days`.") from None
+            self.forget_sources(stored.id)
+            raise self.store.damaged(stored.key) from error
+
+    def forget_sources(self, recording: str) -> None:
+        """So that the next ingest copies it again, if its file is still there."""
+        for name, pointer in self.shelf.sound("sources", Pointer).items():
+            if pointer.recording == recording:
+                self.shelf.delete(name)
 
     def withdraw(self, stored: Stored) -> None:
-        for key, successor in self._successors().items():
+        for key, successor in self.successors().items():
             if successor.id == stored.id:
                 self.write(f"withdrawn/{key}", Pointer(recording=key))
 
@@ -117,14 +148,17 @@ class Archive:
         self.append("counts", CountImport(counts=list(counts)))
 
     def known_counts(self) -> dict[str, int]:
-        successors, known, withdrawn = self._successors(), dict[str, int](), set[tuple[str, int | None]]()
+        successors, known, withdrawn = self.successors(), dict[str, int](), set[tuple[str, int | None]]()
+        expired = self.expired()
         for entry in (entry for each in self.shelf.all("counts", CountImport) for entry in each.counts):
             if entry.period:
                 covered = {each.id for each in successors.values() if entry.period[0] <= each.start <= entry.period[1]}
             else:
                 covered = {successors[entry.recording].id} if entry.recording in successors else set()
-            for key in covered:
-                if entry.count is None:
+            for key in covered - expired:
+                if entry.count is None and entry.period:
+                    known.pop(key, None)
+                elif entry.count is None:
                     withdrawn.add((key, known.pop(key, None)))
                 elif (key, entry.count) not in withdrawn:  # importing the same file again does not bring it back
                     known[key] = entry.count
@@ -132,11 +166,13 @@ class Archive:
 
     def _label_versions(self) -> Iterator[tuple[dict[str, Boxes], str | None]]:
         """Each import, and each pull with its project."""
-        for name in self.shelf.names("labels"):
-            try:
-                yield parquet.load_labels(self.store.get(key := self.shelf.key(name, ".parquet")))
-            except ValueError as error:
-                raise self.store.damaged(key) from error
+        return map(self.read_labels, self.shelf.names("labels"))
+
+    def read_labels(self, name: str) -> tuple[dict[str, Boxes], str | None]:
+        try:
+            return parquet.load_labels(self.store.get(key := self.shelf.key(name, ".parquet")))
+        except ValueError as error:
+            raise self.store.damaged(key) from error
 
     def add_labels(self, labels: Mapping[str, Boxes], project: str | None = None) -> int:
         """Returns the version of the cage's labels. A pull that finds its project unchanged makes no new one."""
@@ -151,7 +187,7 @@ class Archive:
 
     def labels(self) -> dict[str, Boxes]:
         """By the id of a recording in use, or by the key of a picture."""
-        successors, frames = self._successors(), defaultdict[str, dict](dict)
+        successors, frames = self.successors(), defaultdict[str, dict](dict)
         for key, frame, rows in replay(self._label_versions()):
             if key in successors or key.startswith(PICTURES):
                 frames[successors[key].id if key in successors else key][frame] = rows
@@ -192,13 +228,18 @@ class Archive:
         return scan
 
     def add_estimate(self, estimate: Estimate) -> None:
-        self._unsettle()
-        self.shelf.append(f"estimates/{estimate.date}_", 4, estimate.model_dump_json().encode())
+        self.unsettle()
+        self.shelf.append(f"estimates/{estimate.date}_", 4, seal_json(estimate.model_dump_json()))
 
     def estimates(self) -> list[Estimate]:
-        """Each date's latest revision, in date order."""
+        """Each date's latest revision, in date order. A date whose record is damaged is left to be scored again."""
         latest = {name.rpartition("_")[0]: name for name in self.shelf.names("estimates")}
-        return [each for each in self.shelf.all("estimates", Estimate, list(latest.values())) if not each.void]
+        sound = self.shelf.sound("estimates", Estimate, list(latest.values()))
+        for name in {*latest.values()} - sound.keys() - self._damaged:
+            log.warning("%s is damaged. The next estimate scores that date again.", self.shelf.key(name))
+            self._damaged.add(name)
+            self.unsettle()
+        return [each for each in sound.values() if not each.void]
 
     def history(self) -> list[dict[str, Any]]:
         estimates = self.estimates()
@@ -209,4 +250,5 @@ class Archive:
         self.write(f"alerts/{alert.date}_{alert.kind}", alert)
 
     def alerts(self) -> list[Alert]:
-        return self.shelf.all("alerts", Alert)
+        """A damaged one is raised again: better twice than never."""
+        return list(self.shelf.sound("alerts", Alert).values())

@@ -1,6 +1,5 @@
 """All that the cages of one layout offer for training."""
 
-import hashlib
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -36,13 +35,10 @@ class Entry(NamedTuple):
     stored: Stored
 
 
-def fingerprint(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
 def draw_frames(site: Site, frames: LabelledFrames, shape: Shape, motion: bool = False) -> list[Sample]:
     store = open_store(site)
-    return draw_samples(((open_media(store, key), boxes) for key, boxes in frames.items()), shape, motion)
+    recordings = (open_media(store, key, whole=store.is_local(key)) for key in frames)
+    return draw_samples(zip(recordings, frames.values(), strict=True), shape, motion)
 
 
 class Dataset:
@@ -61,7 +57,7 @@ class Dataset:
         self.entries = {
             stored.id: Entry(archive, stored)
             for archive in archives
-            for stored in archive.recordings()
+            for stored in archive.unexpired()
             if site.layout_on(archive.cage, archive.date_of(stored)) == (name, self.layout)
         }
         if not self.entries:

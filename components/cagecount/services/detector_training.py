@@ -16,9 +16,10 @@ from cagecount.detector.inference import WEIGHTS, Detector
 from cagecount.detector.network import Yolo
 from cagecount.detector.spec import DetectorSpec, NetworkSpec, Recipe, Thresholds
 from cagecount.detector.weights import is_slim, read_weights, sized_like, transfer
+from cagecount.fingerprint import fingerprint
 from cagecount.presets import load_preset
 from cagecount.report import run_figures
-from cagecount.services.dataset import Dataset, fingerprint
+from cagecount.services.dataset import Dataset
 from cagecount.services.detector_trials import DetectorTrials, specs
 from cagecount.services.store import open_store
 from cagecount.services.tracking import Run
@@ -86,13 +87,13 @@ class DetectorTraining:
         frames, store = (data.frames(self.training), data.frames(self.validation)), open_store(data.site)
         trials = DetectorTrials(f"tuning/{fingerprint(self.inputs, start)}", *frames, data.extent, self.tensors)
         # A study's name is kept beside its trials' weights, so it never outlives them.
-        store.add(f"{trials.folder}/name", f"detector-{data.registry.name}-{uuid.uuid4().hex[:8]}".encode())
+        store.add(trials.name_key, f"detector-{data.registry.name}-{uuid.uuid4().hex[:8]}".encode())
         preset = self.network.model_dump() | self.preset.recipe.model_dump()
-        study = self.study(store.get(f"{trials.folder}/name").decode(), preset)
+        study = self.study(store.get(trials.name_key).decode(errors="replace"), preset)
         best = study.minimise(data.site, trials, run, spread)
         spec, recipe = specs(preset | best.params)
         network = Yolo(spec)
-        transfer(trials.weights(data.site, study.name, best.number), network)
+        transfer(trials.weights(data.site, study.name, best), network)
         run.params(spec.model_dump() | recipe.model_dump() | {"best_trial": best.number, "warm_start": bool(start)})
         for epoch, metrics in enumerate(best.user_attrs["curve"]):
             run.epoch(epoch, metrics)

@@ -1,9 +1,10 @@
 """One Optuna trial of the detector, on whichever machine runs it."""
 
+import zlib
 from dataclasses import dataclass
 
 from optuna import TrialPruned
-from optuna.trial import Trial
+from optuna.trial import FrozenTrial, Trial
 from safetensors.torch import load
 
 from cagecount.detector import training
@@ -11,6 +12,7 @@ from cagecount.detector.export import weights_of
 from cagecount.detector.network import Yolo
 from cagecount.detector.spec import NetworkSpec, Recipe
 from cagecount.detector.weights import Tensors, transfer
+from cagecount.errors import DamagedError
 from cagecount.progress import bar
 from cagecount.services.dataset import LabelledFrames, draw_frames
 from cagecount.services.store import open_store
@@ -57,11 +59,20 @@ class DetectorTrials:
             network = training.train(network, samples[0], samples[1], recipe, on_epoch)
         trial.set_user_attr("curve", curve)
         run.metrics({"map50": (map50 := training.validate(network, samples[1]).map50)})
-        open_store(site).put(self._key(trial.study.study_name, trial.number), weights_of(network))
+        open_store(site).put(self._key(trial.study.study_name, trial.number), content := weights_of(network))
+        trial.set_user_attr("crc32", zlib.crc32(content))
         return 100 - map50
 
-    def weights(self, site: Site, study: str, number: int) -> Tensors:
-        return load(open_store(site).get(self._key(study, number)))
+    @property
+    def name_key(self) -> str:
+        return f"{self.folder}/name"
+
+    def weights(self, site: Site, study: str, trial: FrozenTrial) -> Tensors:
+        [content] = (store := open_store(site)).get_many([self._key(study, trial.number)])
+        if not content or trial.user_attrs.get("crc32") not in (None, zlib.crc32(content)):
+            store.delete(self.name_key)
+            raise DamagedError("The best trial's weights are damaged in the store. Train again, to start a new study.")
+        return load(content)
 
     def _key(self, study: str, number: int) -> str:
         return f"{self.folder}/{study[-16:]}-{number}.safetensors"

@@ -1,23 +1,32 @@
 """Taking recordings into the store."""
 
+import errno
 import hashlib
 import time
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
 from cagecount.errors import RecordingError
+from cagecount.labels.known_counts import KnownCount
 from cagecount.services.archive import Archive
-from cagecount.services.media import put_index
+from cagecount.services.media import delete_media, put_index
 from cagecount.services.records import Pointer, Stored
 from cagecount.services.sources import Source, fetched, identity
 from cagecount.services.store.base import sha256
-from cagecount.sonar import open_recording
+from cagecount.sonar import Recording, open_recording
+from cagecount.sonar.recording import start_from_name
 
 SETTLED_S = 600  # an inbox file that changed more recently may still be growing
+STALLED_S = 86_400  # and one that is flawed may be a copy that waits for its link
+
+
+def legible(name: object) -> str:
+    """A disk from another system may have names that are not UTF-8."""
+    return str(name).encode(errors="surrogateescape").decode(errors="replace")
 
 
 class Intake(BaseModel):
@@ -35,53 +44,89 @@ def remembered(archive: Archive, sources: Sequence[Source]) -> dict[Source, Inta
     """Without reading them, those that were ingested before at this place, size and time."""
     known = set(archive.shelf.names("sources"))
     memos = {source: memo for source in sources if (memo := _memo(source)) in known}
-    pointers = archive.shelf.all("sources", Pointer, list(memos.values()))
+    pointers = archive.shelf.sound("sources", Pointer, list(memos.values()))
+    stored = {each.id for each in archive.shelf.sound("recordings", Stored).values()} if pointers else set()
     return {
-        source: Intake(cage=archive.cage, file=str(source), status="known", recording=pointer.recording)
-        for source, pointer in zip(memos, pointers, strict=True)
+        source: Intake(cage=archive.cage, file=legible(source), status="known", recording=pointers[memo].recording)
+        for source, memo in memos.items()
+        if memo in pointers and pointers[memo].recording in stored
     }
 
 
-def take_in(archive: Archive, source: Source) -> Intake:
+def take_in(archive: Archive, source: Source, count_if_new: int | None = None) -> Intake:
     try:
         memo = _memo(source)
         with fetched(archive.site, source) as file:
-            return _take_in(archive, source, file, memo)
+            return _take_in(archive, source, file, memo, count_if_new)
     except (RecordingError, OSError) as error:
-        return Intake(cage=archive.cage, file=str(source), status="error", problems=[str(error)])
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        return Intake(cage=archive.cage, file=legible(source), status="error", problems=[legible(error)])
 
 
 def clear(archive: Archive, file: Path, intake: Intake) -> None:
     """Delete an inbox file that has settled, once its copy reads back as the same bytes."""
-    if intake.recording and time.time() - file.stat().st_mtime > SETTLED_S:
-        stored, store = archive.shelf.read(f"recordings/{intake.recording}", Stored), archive.store
-        is_the_copy = store.is_local(stored.key) and store.exists(stored.key) and store.local(stored.key).samefile(file)
-        if not is_the_copy and store.intact(stored.key) and sha256(file.open("rb")) == stored.id:
-            file.unlink()
+    if not intake.recording:
+        return
+    stored, store, stat = archive.shelf.read(f"recordings/{intake.recording}", Stored), archive.store, file.stat()
+    # Some programs date a file back while they are still copying it.
+    settled_at = stat.st_ctime + STALLED_S if stored.problems else stat.st_mtime + SETTLED_S
+    is_the_copy = store.is_local(stored.key) and store.exists(stored.key) and store.local(stored.key).samefile(file)
+    if time.time() < settled_at or is_the_copy:
+        return
+    if not store.intact(stored.key):
+        if stored.id not in archive.expired():
+            archive.forget_sources(stored.id)
+    elif sha256(file.open("rb")) == stored.id:
+        file.unlink()
 
 
-def _take_in(archive: Archive, source: Source, file: Path, memo: str) -> Intake:
-    recording = open_recording(file)
-    if recording.start is None:
-        raise RecordingError(f"{file.name} has no date. Rename it to end in YYYY-MM-DD_HHMMSS, its start.")
-    if archive.site.date_of(recording.start) > archive.site.today() + timedelta(days=1):
-        raise RecordingError(f"{file.name} is dated {recording.start:%F}, in the future. Check the sonar's clock.")
+def _take_in(archive: Archive, source: Source, file: Path, memo: str, count_if_new: int | None) -> Intake:
+    site, recording = archive.site, open_recording(file)
+    start = _start(archive, recording)
     suffix = file.suffix.lower() if recording.extent.unit == "px" else ".aris"
     key = archive.store.put_by_content("recordings", file, suffix)
-    if memo != _memo(source):
-        raise RecordingError(f"{file.name} is still being written. Ingest it again when it is complete.")
-    for other in (Archive(archive.site, name) for name in archive.site.cages if name != archive.cage):
-        if other.shelf.has(f"recordings/{key}") and not other.shelf.has(f"withdrawn/{key}"):
-            raise RecordingError(f"{file.name} is already in cage {other.cage}. Withdraw it there to move it.")
+    facts = recording.summary() | {"start": start, "opening": recording.opening(), "ingested": site.today()}
+    stored, name = Stored(id=key, name=legible(file.name), suffix=suffix, **facts), f"recordings/{key}"
 
-    summary = recording.summary() | {"start": archive.site.local_time(recording.start)}
-    stored = Stored(id=key, name=file.name, suffix=suffix, **summary)
-    put_index(archive.store, stored.key, recording)
-    if is_new := not archive.shelf.has(f"recordings/{key}"):
-        archive.write(f"recordings/{key}", stored)
+    with archive.store.lock("intake"):  # or two cages could take one recording at once
+        cages = (archive if cage == archive.cage else Archive(site, cage) for cage in site.cages)
+        holders = [each for each in cages if each.shelf.has(name)]
+        is_growing = memo != _memo(source)
+        if any(each.shelf.has(f"expired/{key}") for each in holders) or (is_growing and not holders):
+            delete_media(archive.store, stored.key)
+        else:
+            put_index(archive.store, stored.key, recording)
+        if is_growing:
+            raise RecordingError(f"{file.name} is still being written. Ingest it again when it is complete.")
+        for other in holders:
+            if other is not archive and not other.shelf.has(f"withdrawn/{key}"):
+                raise RecordingError(f"{file.name} is already in cage {other.cage}. Withdraw it there to move it.")
+        if (is_new := archive not in holders) and count_if_new is not None:  # first, so that no kill parts them
+            archive.add_counts([KnownCount(recording=key, count=count_if_new)])
+        archive.write(name, archive.shelf.find(name, Stored) or stored)
     archive.shelf.write(memo, Pointer(recording=key))
-    facts = {"recording": key, "frames": stored.frames, "problems": stored.problems}
-    return Intake(cage=archive.cage, file=str(source), status="ingested" if is_new else "known", **facts)
+    gone = [f"it is {state}, and stays so" for state in ("withdrawn", "expired") if archive.shelf.has(f"{state}/{key}")]
+    facts = {"recording": key, "frames": stored.frames, "problems": stored.problems + gone}
+    return Intake(cage=archive.cage, file=legible(source), status="ingested" if is_new else "known", **facts)
+
+
+def _start(archive: Archive, recording: Recording) -> datetime:
+    """By the sonar's clock, unless that lies in the future or before the cage's first layout, and the name does not."""
+    site, name = archive.site, recording.path.name
+    readings = [
+        site.local_time(each.replace(microsecond=0))
+        for each in (recording.start, start_from_name(recording.path))
+        if each
+    ]
+    past = [each for each in readings if site.date_of(each) <= site.today() + timedelta(days=1)]
+    if not past:
+        cause = f"is dated {readings[0]:%F}, in the future" if readings else "has no date"
+        raise RecordingError(f"{name} {cause}. Rename it to end in YYYY-MM-DD_HHMMSS, its start.")
+    start = min(past, key=lambda each: not site.layout_on(archive.cage, site.date_of(each)))
+    if start != readings[0]:
+        recording.problems.append(f"the clock read {readings[0]:%F}, so the file's name dates it")
+    return start
 
 
 def _memo(source: Source) -> str:

@@ -17,6 +17,7 @@ from cagecount.labels.formats.export import stems
 from cagecount.labels.rendered import frame_of, in_recording
 from cagecount.labels.samples import PICTURES
 from cagecount.services.archive import Archive
+from cagecount.services.drafts import scratch
 from cagecount.services.records import Stored
 from cagecount.sonar import Recording
 from cagecount.sonar.picture import Picture
@@ -84,7 +85,7 @@ def import_labels(archive: Archive, path: Path, classes: Collection[str] = ()) -
     def find(row: Row) -> tuple[str, Recording]:
         return (stored := named_in(archive, row, recordings)).id, archive.open(stored)
 
-    with open_export(path) as export:
+    with scratch(archive.site) as folder, open_export(path, folder) as export:
         drawings, others = only_fish(export.drawings, fish_classes(export.drawings, classes))
         framed, strangers = FrameFinder(archive).labels(drawings)
         frames = defaultdict[str, dict[int, np.ndarray]](dict)

@@ -52,6 +52,7 @@ def push(archive: Archive, studio: "Studio", data: "Dataset", count: int) -> dic
     if not chosen:
         raise CagecountError(f"{archive.cage} has no frames left that were not sent or labelled. Ingest more.")
     sent = defaultdict[str, list[int]](list)
+    archive.append("pushed", Pushed(frames={each.recording: [] for each in chosen}))  # none may now expire
     try:
         for key, group in groupby(track(chosen, "Sending frames"), lambda each: each.recording):
             recording = archive.open(stored := data.entries[key].stored)

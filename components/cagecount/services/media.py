@@ -12,15 +12,22 @@ from cagecount.sonar.picture import PICTURE_SUFFIXES, Picture
 
 
 def open_media(store: Store, key: str, whole: bool = False) -> Recording:
-    """Unless `whole` is asked, a remote .aris file is read frame by frame, by its index."""
+    """One that is asked for `whole` is checked first. Otherwise a remote .aris file is read frame by frame."""
     if key.endswith(PICTURE_SUFFIXES):
-        return Picture(store.local(key))
-    if whole or store.is_local(key) or not key.endswith(".aris"):
+        return Picture(store.checked(key))
+    if whole:
+        return open_recording(store.checked(key))
+    if store.is_local(key) or not key.endswith(".aris"):
         return open_recording(store.local(key))
     with suppress(FileNotFoundError, ValueError, EOFError, DamagedError):  # an index can be made again
         return ArisRecording(Path(key), partial(store.open, key), store.get(index_key(key)))
     put_index(store, key, recording := open_recording(store.local(key)))
     return recording
+
+
+def delete_media(store: Store, key: str) -> None:
+    store.delete(index_key(key))
+    store.delete(key)
 
 
 def index_key(key: str) -> str:

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from cagecount.errors import NewerFormatError
 from cagecount.labels import Boxes, Scan
+from cagecount.services import seal
 from cagecount.sonar.canvas import Extent
 
 FORMAT = 1
@@ -67,13 +68,15 @@ def _boxes(table: pa.Table) -> Boxes:
 
 def _dump(table: pa.Table, **notes: Any) -> bytes:
     buffer = io.BytesIO()
-    table = table.replace_schema_metadata({"cagecount": json.dumps({"format": FORMAT, **notes})})
-    pq.write_table(table, buffer, write_page_checksum=True)
-    return buffer.getvalue()
+    text = json.dumps({"format": FORMAT, **notes, seal.KEY: seal.BLANK}, separators=(",", ":"))
+    pq.write_table(table.replace_schema_metadata({"cagecount": text}), buffer, write_page_checksum=True)
+    return seal.seal(buffer.getvalue())
 
 
 def _load(content: bytes) -> tuple[pa.Table, dict[str, Any]]:
     """Raises ValueError if it is damaged."""
+    if seal.is_broken(content):
+        raise ValueError("the checksum differs")
     try:
         table = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read(use_threads=False)
         notes = json.loads(table.schema.metadata[b"cagecount"])

@@ -25,6 +25,8 @@ class Stored(Record, frozen=True):
     duration_s: float
     settings: Settings
     problems: list[str]
+    opening: str | None = None  # the SHA-256 of its first frame, which a cut-off copy shares
+    ingested: dt.date | None = None
 
     @property
     def key(self) -> str:
@@ -36,6 +38,13 @@ class Pointer(Record, frozen=True):
     """To a recording: from a source file that was ingested, or from its withdrawal."""
 
     recording: str
+
+
+class Expired(Pointer, frozen=True):
+    """Its content is deleted, so only this model's detections are left of it."""
+
+    layout: str | None
+    model_version: int | None
 
 
 class CountImport(Record, frozen=True):

@@ -1,8 +1,8 @@
 """A layout's models in MLflow's registry, with their `champion` and `challenger` aliases."""
 
 import json
+import os
 import shutil
-import tempfile
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -10,13 +10,17 @@ from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cagecount.errors import CagecountError
+from filelock import FileLock
+
+from cagecount.errors import CagecountError, DamagedError
 from cagecount.model import CageModel
+from cagecount.services.drafts import scratch
 from cagecount.services.store import key_part
-from cagecount.services.tracking import Run, connect, tracking_uri
+from cagecount.services.tracking import Run, connect, mlflow_server, tracking_uri
 from cagecount.site import Site
 
 DATA = "data/model"  # inside a version's folder
+EARLIER = "earlier_champions"  # a tag on the champion, or else on its registered model
 
 
 class Versioned(NamedTuple):
@@ -31,7 +35,7 @@ def model_name(layout: str) -> str:
 class Registry:
     def __init__(self, site: Site, layout: str) -> None:
         self.site, self.layout, self.name = site, layout, model_name(layout)
-        self._client = connect(site)
+        self._client, self._loaded = connect(site), dict[int, Versioned]()
 
     def _registered(self) -> Any:
         return next(iter(self._client.search_registered_models(f"name = '{self.name}'")), None)
@@ -43,39 +47,47 @@ class Registry:
     @cached_property
     def champion(self) -> Versioned | None:
         version = self.alias("champion")
-        return None if version is None else Versioned(version, self.load(version))
+        return None if version is None else self.versioned(version)
+
+    def versioned(self, version: int) -> Versioned:
+        if version not in self._loaded:
+            self._loaded[version] = Versioned(version, self.load(version))
+        return self._loaded[version]
 
     def run_of(self, version: int) -> str:
         return str(self._client.get_model_version(self.name, str(version)).run_id)
 
     def load(self, version: int) -> CageModel:
+        """From this machine's copy, which is fetched if it is absent or damaged."""
         from mlflow.artifacts import download_artifacts
 
         found = self._client.get_model_version(self.name, str(version))
         folder = self.site.work_path("models", f"{found.run_id}")
-        if not folder.exists():
-            with tempfile.TemporaryDirectory(dir=folder.parent) as draft:
-                source = f"{found.source}/{DATA}"
-                fetched = download_artifacts(source, dst_path=f"{draft}/copy", tracking_uri=tracking_uri(self.site))
-                with suppress(OSError):  # another process was quicker
-                    Path(fetched).rename(folder)
-        return CageModel.load(folder)
+        with FileLock(self.site.work_path("locks", "models")):
+            with suppress(DamagedError, OSError, ValueError):
+                return CageModel.load(folder)
+            shutil.rmtree(folder, ignore_errors=True)
+            with scratch(self.site) as draft, mlflow_server(self.site).reaching():
+                source, uri = f"{found.source}/{DATA}", tracking_uri(self.site)
+                Path(download_artifacts(source, dst_path=str(draft / "copy"), tracking_uri=uri)).rename(folder)
+            return CageModel.load(folder)
 
-    def register(self, run: Run, model: CageModel) -> int:
+    def register(self, run: Run, model: CageModel, description: str) -> int:
         """A new version, as the challenger. `mlflow.pyfunc` can load it."""
         import mlflow.pyfunc
 
-        with tempfile.TemporaryDirectory() as draft:
+        with scratch(self.site) as draft:
             mlflow.pyfunc.save_model(
-                f"{draft}/saved",
+                str(draft / "saved"),
                 loader_module="cagecount.services.pyfunc",
-                data_path=shutil.copytree(model.detector.folder, f"{draft}/{Path(DATA).name}"),
+                data_path=str(shutil.copytree(model.detector.folder, draft / Path(DATA).name)),
                 pip_requirements=[f"cagecount=={installed_version('cagecount')}"],
             )
-            source = run.files(Path(draft, "saved"), "model")
+            source = run.files(draft / "saved", "model")
+        os.sync()  # after a power cut, no version may name files that never reached the disk
         if not self._registered():
             self._client.create_registered_model(self.name, description=f"Fish counts for layout {self.layout}")
-        version = self._client.create_model_version(self.name, source, run.id).version
+        version = self._client.create_model_version(self.name, source, run.id, description=description).version
         self._client.set_registered_model_alias(self.name, "challenger", version)
         return int(version)
 
@@ -124,13 +136,16 @@ class Registry:
 
     def _earlier_champions(self) -> list[int]:
         """Those that still exist, oldest first."""
-        registered = self._registered()
-        earlier = json.loads(registered.tags.get("earlier_champions", "[]")) if registered else []
+        if (champion := self.alias("champion")) is None:
+            return []
+        tags = self._registered().tags | self._client.get_model_version(self.name, str(champion)).tags
+        earlier = json.loads(tags.get(EARLIER, "[]"))
         known = self.numbers()
         return [version for version in earlier if version in known]
 
     def _crown(self, version: int, earlier: list[int]) -> None:
-        self._client.set_registered_model_tag(self.name, "earlier_champions", json.dumps(earlier))
+        """The tag counts only once the alias has moved, so a kill between them changes nothing."""
+        self._client.set_model_version_tag(self.name, str(version), EARLIER, json.dumps(earlier))
         self._client.set_registered_model_alias(self.name, "champion", str(version))
         if self.alias("challenger") == version:
             self._client.delete_registered_model_alias(self.name, "challenger")

@@ -4,6 +4,8 @@ import datetime as dt
 from contextlib import suppress
 from pathlib import Path
 
+from filelock import FileLock
+
 from cagecount.errors import CagecountError
 from cagecount.population.diary import last_sample
 from cagecount.population.trend import follow
@@ -21,13 +23,14 @@ PICTURE_PX = 560
 def write_report(site: Site, path: Path | None = None) -> Path:
     path, views = path or site.folder / "report.html", []
     reach_store(site)
-    for name in site.cages:
-        try:
-            views.append(_view(Archive(site, name)))
-        except (CagecountError, OSError) as error:
-            views.append(CageView(name, error=str(error)))
-    page = render_page(views, dt.datetime.now(site.timezone), site.today())
-    FolderStore(path.parent).put(path.name, page.encode())
+    with FileLock(site.work_path("locks", "report")):  # or a slower run would write over a newer page
+        for name in site.cages:
+            try:
+                views.append(_view(Archive(site, name)))
+            except (CagecountError, OSError) as error:
+                views.append(CageView(name, error=str(error)))
+        page = render_page(views, dt.datetime.now(site.timezone), site.today())
+        FolderStore(path.parent).put(path.name, page.encode())
     return path
 
 

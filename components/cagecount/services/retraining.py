@@ -13,12 +13,13 @@ from cagecount.estimator.calibration import Calibration, Estimator
 from cagecount.estimator.carrying import carry
 from cagecount.estimator.metrics import mape, r_squared
 from cagecount.estimator.regressors import CANDIDATES, BPChoice
+from cagecount.fingerprint import fingerprint
 from cagecount.model import CageModel, ModelCard
 from cagecount.report import run_figures
-from cagecount.services.dataset import Dataset, fingerprint
+from cagecount.services.dataset import Dataset
 from cagecount.services.detector_training import DetectorTraining
 from cagecount.services.scoring import Scorer
-from cagecount.services.tracking import Run
+from cagecount.services.tracking import Run, connect
 from cagecount.services.tuning import Params
 from cagecount.site import Site
 
@@ -31,19 +32,30 @@ class Outcome(BaseModel):
     run_id: str
 
 
+def _inputs(plan: DetectorTraining) -> dict[str, str]:
+    data = plan.data
+    fingerprints = {"labels_fingerprint": plan.labels, "counts_fingerprint": fingerprint(data.known)}
+    return {"layout": data.layout.model_dump_json(), **fingerprints}
+
+
+def has_news(plan: DetectorTraining) -> bool:
+    """Whether the layout, the labels or the known counts have changed since the last whole training."""
+    registry = plan.data.registry
+    runs = (connect(plan.data.site).get_run(registry.run_of(version)) for version in registry.numbers()[-1:])
+    return not any(run.info.status == "FINISHED" and _inputs(plan).items() <= run.data.params.items() for run in runs)
+
+
 def describe(plan: DetectorTraining, run: Run) -> None:
     data, sources = plan.data, sorted(Path(cagecount.__file__).parent.rglob("*.py"))
     run.params(
         {
+            **_inputs(plan),
             "cage": data.cage,
-            "layout": data.layout.model_dump_json(),
             "sonar_settings": data.settings,
             "preset": plan.options.preset,
             "trials": plan.options.trials,
             "code_version": f"{installed_version('cagecount')}+{fingerprint(*map(Path.read_bytes, sources))[:8]}",
-            "labels_fingerprint": plan.labels,
             "labels_versions": {archive.cage: archive.labels_version() for archive in data.sharing},
-            "counts_fingerprint": fingerprint(data.known),
             "labelled_frames": sum(len(data.labels[key].frames) for key in plan.training + plan.validation),
             "known_counts": len(data.known),
             "held_out_recordings": len(plan.held_out),
@@ -103,12 +115,12 @@ def _tune(plan: DetectorTraining, calibration: Calibration, preset: BPChoice, ru
 
 def register(data: Dataset, model: CageModel, run: Run) -> Outcome:
     promoted, decision = _judge(data, model, run)
-    version = data.registry.register(run, model)
+    version = data.registry.register(run, model, f"Its training was cut off: {decision}.")
+    if promoted:
+        data.registry.promote(version)
     decision = f"{'Promoted' if promoted else 'Not promoted'}: {decision}."
     data.registry.record(version, decision)
     run.tags({"decision": decision, "model_version": version, "mlflow.runName": f"version {version}"})
-    if promoted:
-        data.registry.promote(version)
     return Outcome(model=data.registry.name, version=version, promoted=promoted, decision=decision, run_id=run.id)
 
 

@@ -1,25 +1,24 @@
 """Which dates of a cage are waiting, and what becomes of each."""
 
 import datetime as dt
-import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from operator import gt, lt
 from typing import TYPE_CHECKING, Any
 
-from cagecount.errors import DamagedError, ServiceError
+from cagecount.errors import ExpiredError, ServiceError
+from cagecount.fingerprint import fingerprint
 from cagecount.population.diary import growth
 from cagecount.population.estimate import Estimate, Pooled, Reading
 from cagecount.services.archive import SETTLED, Archive
-from cagecount.services.records import Settled, Stored, Watch
+from cagecount.services.records import Expired, Settled, Stored, Watch
 from cagecount.services.workers import Job
 from cagecount.site import Site
 
 if TYPE_CHECKING:
     from cagecount.model import CageModel
-    from cagecount.services.registry import Registry
+    from cagecount.services.registry import Registry, Versioned
 
 
 def pending(archive: Archive, rescore_from: dt.date | None = None) -> dict[dt.date, list[Stored]]:
@@ -30,8 +29,8 @@ def pending(archive: Archive, rescore_from: dt.date | None = None) -> dict[dt.da
     for stored in recordings:
         if stored.id not in known:
             dates[archive.date_of(stored)].append(stored)
-    if archive.shelf.has("watch"):
-        since, recorded = archive.shelf.read("watch", Watch).since, set(map(archive.date_of, recordings))
+    if watched := archive.shelf.find("watch", Watch):
+        since, recorded = watched.since, set(map(archive.date_of, recordings))
         for days in range((archive.site.today() - since).days):
             if (date := since + dt.timedelta(days)) not in recorded:
                 dates.setdefault(date, [])
@@ -44,10 +43,8 @@ def pending(archive: Archive, rescore_from: dt.date | None = None) -> dict[dt.da
 
 def is_settled(archive: Archive) -> bool:
     """One read that spares looking through a cage's whole past."""
-    with suppress(FileNotFoundError, DamagedError):
-        settled = archive.shelf.read(SETTLED, Settled)
-        return settled.settings == _settings(archive) and settled.day in (None, archive.site.today())
-    return False
+    settled = archive.shelf.find(SETTLED, Settled)
+    return bool(settled and settled.settings == _settings(archive) and settled.day in (None, archive.site.today()))
 
 
 def settle(archive: Archive) -> None:
@@ -60,12 +57,12 @@ def settle(archive: Archive) -> None:
 def _settings(archive: Archive) -> str:
     site = archive.site
     layouts = [(entry.since, site.layout_on(archive.cage, entry.since)) for entry in site.cages[archive.cage].layouts]
-    return hashlib.sha256(repr((layouts, site.day_starts_at, site.timezone.key)).encode()).hexdigest()[:16]
+    return fingerprint(layouts, site.day_starts_at, site.timezone.key)
 
 
 def watch(archive: Archive) -> None:
     """From the schedule's first run on, a finished day without recordings is a fault."""
-    if not archive.shelf.has("watch"):
+    if not archive.shelf.find("watch", Watch):
         today, recorded = archive.site.today(), set(map(archive.date_of, archive.recordings()))
         archive.write("watch", Watch(since=today if today in recorded else today - dt.timedelta(1)))
 
@@ -129,7 +126,7 @@ class Scorer:
         if not (found := site.layout_on(cage, date)):
             return blank.model_copy(update={"reason": "the date is before the cage's first layout"}), None
         name, layout = found
-        if not (champion := self._registry(name).champion):
+        if not (champion := self._model(name, recordings)):
             return blank.model_copy(update={"layout": name, "reason": self._untrained(date)}), None
         version, model = champion
         if differences := layout.differences(model.card.layout):
@@ -137,6 +134,15 @@ class Scorer:
             return blank.model_copy(update={"layout": name, "reason": reason}), None
         update = {"layout": name, "geometry": layout, "model_version": version, "detector": model.detector.fingerprint}
         return blank.model_copy(update=update), model
+
+    def _model(self, layout: str, recordings: Sequence[Stored]) -> "Versioned | None":
+        """The champion, unless recordings have expired: then the model whose detections are left of them."""
+        registry, expired = self._registry(layout), self.archive.expired()
+        for key in expired.intersection(each.id for each in recordings):
+            record = self.archive.shelf.find(f"expired/{key}", Expired)
+            if record and record.layout == layout and record.model_version:
+                return registry.versioned(record.model_version)
+        return registry.champion
 
     def neighbours(self, estimate: Estimate) -> dict[int, "CageModel"]:
         """The layout's other models that gave the nearest numbers before and after this date."""
@@ -157,7 +163,11 @@ class Scorer:
         return f"the layout of {since} has no model yet: {', '.join(now[1].differences(before[1])) or 'it is new'}"
 
     def read(self, model: "CageModel", stored: Stored) -> Reading:
-        return model.read(stored.id, stored.name, stored.settings, partial(self.archive.scan, stored, model.detector))
+        detect = partial(self.archive.scan, stored, model.detector)
+        try:
+            return model.read(stored.id, stored.name, stored.settings, detect)
+        except ExpiredError:
+            return Reading(recording=stored.id, name=stored.name, fault="no_data", dropped="it has expired")
 
     def pool(self, model: "CageModel", date: dt.date, readings: Sequence[Reading]) -> Pooled:
         from cagecount.population.pooling import pool

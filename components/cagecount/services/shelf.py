@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from cagecount.errors import DamagedError, NewerFormatError
+from cagecount.services.seal import is_broken, seal_json
 from cagecount.services.store import Store
 
 AnyRecord = TypeVar("AnyRecord", bound=BaseModel)
@@ -48,26 +49,44 @@ class Shelf:
         return listings[folder]
 
     def read(self, name: str, kind: type[AnyRecord]) -> AnyRecord:
-        if name not in self._records:
-            self._parse(name, self.store.get(self.key(name)), kind)
-        return self._records[name]
+        return self._records[name] if name in self._records else self.read_afresh(name, kind)
 
-    def all(self, folder: str, kind: type[AnyRecord], names: Sequence[str] | None = None) -> list[AnyRecord]:
+    def read_afresh(self, name: str, kind: type[AnyRecord]) -> AnyRecord:
+        return self._parse(name, self.store.get(self.key(name)), kind)
+
+    def find(self, name: str, kind: type[AnyRecord]) -> AnyRecord | None:
+        """None if it is absent or damaged."""
+        with suppress(FileNotFoundError, DamagedError):
+            return self.read(name, kind)
+        return None
+
+    def all(self, folder: str, kind: type[AnyRecord]) -> list[AnyRecord]:
+        records = self.sound(folder, kind, names := self.names(folder))
+        return [records[name] if name in records else self.read(name, kind) for name in names]
+
+    def sound(self, folder: str, kind: type[AnyRecord], names: Sequence[str] | None = None) -> dict[str, AnyRecord]:
+        """By name, without the damaged ones."""
         names = self.names(folder) if names is None else names
         wanted = [name for name in names if name not in self._records]
         pack = self._pack(folder) if folder in PACKED and len(wanted) > LOOSE else {}
         loose = [name for name in wanted if name not in pack]
         fetched = dict(zip(loose, self.store.get_many([self.key(name) for name in loose]), strict=True))
         for name in wanted:
-            self._parse(name, fetched[name] if name in fetched else pack[name], kind)
+            with suppress(DamagedError):
+                self._parse(name, fetched[name] if name in fetched else pack[name].encode(), kind)
         if folder in PACKED and len(loose) > LOOSE and self._listings is not None:
-            pack |= {name: content.decode() for name, content in fetched.items()}
+            pack |= {name: content.decode() for name, content in fetched.items() if name in self._records}
             self.store.put(self.key(f"packs/{folder}", ".json.gz"), gzip.compress(json.dumps(pack).encode(), 3))
-        return [self._records[name] for name in names]
+        return {name: self._records[name] for name in names if name in self._records}
 
     def write(self, name: str, record: BaseModel) -> None:
-        self.store.put(self.key(name), record.model_dump_json().encode())
+        self.store.put(self.key(name), seal_json(record.model_dump_json()))
         self._changed(name)
+
+    def delete(self, name: str) -> None:
+        self.store.delete(self.key(name))
+        self._records.pop(name, None)
+        (self._listings or {}).pop(name.partition("/")[0], None)
 
     def append(self, stem: str, digits: int, content: bytes, suffix: str = ".json") -> int:
         """Under the next number after `stem`. Nothing is ever overwritten."""
@@ -93,10 +112,13 @@ class Shelf:
                 )
         return self._packs[folder]
 
-    def _parse(self, name: str, content: str | bytes, kind: type[BaseModel]) -> None:
+    def _parse(self, name: str, content: bytes, kind: type[AnyRecord]) -> AnyRecord:
+        if is_broken(content):
+            raise self.store.damaged(self.key(name))
         try:
             self._records[name] = kind.model_validate_json(content)
         except ValidationError as error:
             if error.errors()[0]["loc"] == ("format",):
                 raise NewerFormatError from error
             raise self.store.damaged(self.key(name)) from error
+        return self._records[name]

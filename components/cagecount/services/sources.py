@@ -1,6 +1,5 @@
 """Where recordings come from: files, folders, and prefixes in a bucket."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import TYPE_CHECKING
 
 from cagecount.services.addresses import expand
+from cagecount.services.drafts import scratch
 from cagecount.services.store import is_s3
 from cagecount.site import Site
 from cagecount.sonar import SUFFIXES, is_hidden
@@ -57,8 +57,8 @@ def fetched(site: Site, source: Source) -> Iterator[Path]:
     if isinstance(source, Path):
         yield source
         return
-    with tempfile.TemporaryDirectory(dir=site.work_path("downloads").parent) as folder:
-        with (path := Path(folder, PurePosixPath(source.key).name)).open("wb") as file:
+    with scratch(site) as folder:
+        with (path := folder / PurePosixPath(source.key).name).open("wb") as file:
             source.bucket.download(source.key, file)
         yield path
 

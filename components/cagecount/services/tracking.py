@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 from filelock import FileLock
 
 from cagecount.services.addresses import Server, expand, redact
+from cagecount.services.drafts import create_database
 from cagecount.services.store import open_store
 from cagecount.site import Site
 
@@ -54,22 +55,27 @@ def artifact_root(site: Site) -> str:
     return (site.folder / "mlflow-artifacts").as_uri()
 
 
-def connect(site: Site) -> MlflowClient:
-    logging.getLogger("alembic").setLevel(logging.WARNING)
-    server = Server("MLflow", uri := tracking_uri(site), "`mlflow_url`")
+def mlflow_server(site: Site) -> Server:
+    return Server("MLflow", tracking_uri(site), "`mlflow_url`")
 
-    def greet() -> MlflowClient:
+
+def connect(site: Site) -> MlflowClient:
+    """Whenever one of its calls fails, the error names the server."""
+    logging.getLogger("alembic").setLevel(logging.WARNING)
+    server = mlflow_server(site)
+
+    def greet(uri: str = server.address) -> MlflowClient:
         client = MlflowClient(uri, uri)  # the first one creates the tables
         client.search_experiments(max_results=1)
         return client
 
-    if uri.startswith("http"):
-        return server.greet(greet)
+    if server.address.startswith("http"):
+        return server.guard(server.greet(greet))
     with FileLock(site.work_path("locks", "mlflow")), server.reaching():
-        client = greet()
         if not remote_uri(site):
+            create_database(site.folder / "mlflow.db", greet)
             _follow_move(site)
-    return client
+        return server.guard(greet())
 
 
 def _follow_move(site: Site) -> None:

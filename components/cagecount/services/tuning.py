@@ -10,14 +10,18 @@ from functools import partial
 from typing import Any
 
 import optuna
+from filelock import FileLock
+from optuna.exceptions import StorageInternalError
 from optuna.storages import RDBStorage
 from optuna.trial import FrozenTrial, Trial, TrialState
 from pydantic import PositiveInt
 from sqlalchemy import NullPool
+from sqlalchemy.exc import SQLAlchemyError
 
 from cagecount.configs import CONFIGS
 from cagecount.errors import SiteError
-from cagecount.services.addresses import Server, expand
+from cagecount.services.addresses import Server, expand, first_line
+from cagecount.services.drafts import create_database
 from cagecount.services.tracking import Run, connect
 from cagecount.services.workers import Spread
 from cagecount.site import Site
@@ -53,15 +57,19 @@ def load_spaces(site: Site) -> SearchSpaces:
     return load_yaml(own if own.is_file() else CONFIGS / "search.yaml", SearchSpaces)
 
 
+def _server(site: Site) -> Server:
+    address = expand(site.optuna_url) or f"sqlite:///{site.folder / 'optuna.db'}"
+    return Server("Optuna's database", re.sub("^postgres(ql)?://", "postgresql+psycopg2://", address), "`optuna_url`")
+
+
 def connect_optuna(site: Site) -> RDBStorage:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    address = expand(site.optuna_url) or f"sqlite:///{site.folder / 'optuna.db'}"
-    address = re.sub("^postgres(ql)?://", "postgresql+psycopg2://", address)
-    server = Server("Optuna's database", address, "`optuna_url`")
+    server = _server(site)
     if site.optuna_url:
-        return server.greet(lambda: RDBStorage(address, {"poolclass": NullPool}))
-    with server.reaching():
-        return RDBStorage(address)
+        return server.greet(lambda: RDBStorage(server.address, {"poolclass": NullPool}))
+    with FileLock(site.work_path("locks", "optuna")), server.reaching():
+        create_database(site.folder / "optuna.db", RDBStorage)
+        return RDBStorage(server.address)
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,12 @@ class Study:
             raise SiteError(
                 f"search.yaml, {self.kind}: '{unknown[0]}' cannot be tuned. Is it '{nearest(unknown[0], self.preset)}'?"
             )
+        try:
+            return self._minimise(site, objective, run, spread)
+        except (StorageInternalError, SQLAlchemyError) as error:
+            raise _server(site).error(first_line(error.__cause__ or error)) from None
+
+    def _minimise(self, site: Site, objective: Objective, run: Run, spread: Spread | None) -> FrozenTrial:
         study, deadline = self._open(site), time.time() + (self.seconds or math.inf)
         while wanted := self._wanted(study, deadline):
             # Seeded by the number of trials so far, or a resumed study would draw the first ones again.

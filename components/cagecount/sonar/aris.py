@@ -1,9 +1,13 @@
 """A streaming reader of .aris files."""
 
+import hashlib
 import io
 import os
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -24,10 +28,22 @@ from cagecount.sonar.header import (
 from cagecount.sonar.recording import MAX_FRAMES, Recording, start_from_name
 
 MAX_SAMPLES = 8192  # twice what any ARIS records
+SEARCH_BYTES = 4 << 20  # three frames of the largest kind
 MAX_GAP_S = 600  # a longer step between frames is a clock being set
 PLAUSIBLE_TIME_US = (946_684_800e6, 4_102_444_800e6)  # the years 2000 to 2099
 OPERATOR_SETTINGS = ["start_delay_us", "sample_period_us", "gain_db", "high_frequency", "telephoto"]
 PACKED_HEADER = repack_fields(FRAME_HEADER)
+
+
+def _shape_at(content: bytes, offset: int) -> tuple[int, int] | None:
+    """The beams and samples of a frame header, if one begins there, in line with its own frame size."""
+    if not HEADER_BYTES <= offset <= len(content) - HEADER_BYTES:
+        return None
+    [header] = np.frombuffer(content, FRAME_HEADER, 1, offset)
+    if not (0 < header["ping_mode"] < len(BEAMS_BY_PING_MODE) and 0 < header["samples"] <= MAX_SAMPLES):
+        return None
+    beams, samples = int(BEAMS_BY_PING_MODE[header["ping_mode"]]), int(header["samples"])
+    return None if (offset - HEADER_BYTES) % (HEADER_BYTES + beams * samples) else (beams, samples)
 
 
 class ArisRecording(Recording):
@@ -70,6 +86,11 @@ class ArisRecording(Recording):
                     raise RecordingError(f"{self.path.name} shrank while it was being read. Try again.")
                 yield frame, projection(self._fan(self._headers[frame]), canvas)(samples)
 
+    def opening(self) -> str:
+        with self._open() as file:
+            file.seek(self._offset(self.frames[0]))
+            return hashlib.sha256(file.read(self._offset(1) - HEADER_BYTES)).hexdigest()
+
     def index(self) -> bytes:
         np.save(buffer := io.BytesIO(), self._headers)
         return buffer.getvalue()
@@ -100,10 +121,17 @@ class ArisRecording(Recording):
             raise self._refusal("is not a recording: it has no ARIS signature. Give an .aris, MP4 or AVI file.")
         if len(head) < 2 * HEADER_BYTES:
             raise self._refusal("holds no whole frame. Copy it again from the sonar's computer.")
-        first = np.frombuffer(head, FRAME_HEADER)[1]
-        if not (0 < first["ping_mode"] < len(BEAMS_BY_PING_MODE) and 0 < first["samples"] <= MAX_SAMPLES):
-            raise self._refusal("has a damaged first frame header. Copy it again from the sonar's computer.")
-        return int(BEAMS_BY_PING_MODE[first["ping_mode"]]), int(first["samples"])
+        signature_bytes, within = head[:4], FRAME_HEADER.fields["signature"][1]  # type: ignore[index]
+        if shape := _shape_at(head, HEADER_BYTES):
+            file.seek(2 * HEADER_BYTES + shape[0] * shape[1] + within)
+            if file.read(4) == signature_bytes:
+                return shape
+        file.seek(0)  # the first header may be the damaged one, so the next ones have a say
+        head = file.read(SEARCH_BYTES)
+        offsets = (found.start() - within for found in islice(re.finditer(re.escape(signature_bytes), head), 1000))
+        if not (shapes := Counter(filter(None, [_shape_at(head, offset) for offset in offsets][::-1]))):
+            raise self._refusal("has only damaged frame headers. Copy it again from the sonar's computer.")
+        return shapes.most_common(1)[0][0]
 
     def _read_headers(self, file: BinaryIO, index: bytes | None) -> np.ndarray:
         count, spare = divmod(file.seek(0, os.SEEK_END) - HEADER_BYTES, self._offset(1) - HEADER_BYTES)
@@ -166,8 +194,8 @@ class ArisRecording(Recording):
         if not dated.any():
             self.problems.append("the clock was not set; only the file's name can date it")
             return start_from_name(self.path), times_s
-        first = dated.argmax()
-        return datetime(1970, 1, 1) + timedelta(microseconds=stamps_us[first] - times_s[first] * 1e6), times_s
+        start_us = np.quantile((stamps_us - times_s * 1e6)[dated], 0.5, method="lower")  # as most frames have it
+        return datetime(1970, 1, 1) + timedelta(microseconds=start_us), times_s
 
     def _report(self, affected: np.ndarray, what: str) -> None:
         if affected.any():

@@ -44,6 +44,10 @@ class Recording(ABC):
             return frames
         return frames[:: max(1, int(1.01 / (frames_per_s * self.interval_s)))]
 
+    def opening(self) -> str | None:
+        """A fingerprint that a cut-off copy shares with the whole, if the format has one."""
+        return None
+
     def summary(self) -> dict[str, Any]:
         return {
             "frames": len(self.frames),
@@ -58,8 +62,8 @@ class Recording(ABC):
 
 
 def start_from_name(path: Path) -> datetime | None:
-    """The last `YYYY-MM-DD_HHMMSS` in a file's name."""
-    stamps = re.findall(r"(\d{4})-(\d\d)-(\d\d)[_ T-](\d\d)[-._]?(\d\d)[-._]?(\d\d)", path.stem)
+    """The last `YYYY-MM-DD_HHMMSS` in a file's name, unless it is from a clock that was not set."""
+    stamps = re.findall(r"(20\d\d)-(\d\d)-(\d\d)[_ T-](\d\d)[-._]?(\d\d)[-._]?(\d\d)", path.stem)
     try:
         return datetime.fromisoformat("{}-{}-{}T{}:{}:{}".format(*stamps[-1])) if stamps else None
     except ValueError:

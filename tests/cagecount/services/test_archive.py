@@ -22,6 +22,7 @@ from cagecount.services.intake import take_in
 from cagecount.services.moving import move_store
 from cagecount.services.records import Watch
 from cagecount.services.scoring import pending
+from cagecount.services.seal import seal
 from cagecount.services.store import FolderStore, key_part
 from cagecount.simulator import Scene, simulate_scan
 from cagecount.site import Site, load_site
@@ -57,7 +58,7 @@ def test_a_failed_write_leaves_nothing(tmp_path):
     store = FolderStore(tmp_path / "store")
     with pytest.raises(OSError, match="absent"):
         store.put_by_content("recordings", tmp_path / "absent", ".aris")
-    assert list(store.root.iterdir()) == []
+    assert not list(store.root.glob("*"))
 
 
 def test_a_scan_survives_the_store():
@@ -69,7 +70,7 @@ def test_a_scan_survives_the_store():
 def test_a_newer_format_is_refused_by_name(archive):
     add(archive)
     [path] = archive.store.root.glob("cages/*/recordings/*")
-    path.write_text(path.read_text().replace('"format":1', '"format":2'))
+    path.write_bytes(seal(path.read_bytes().replace(b'"format":1', b'"format":2')))
     with pytest.raises(NewerFormatError):
         archive.recordings()
 

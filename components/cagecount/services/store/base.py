@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -65,6 +65,10 @@ class Store(ABC):
         """Where an object that was put by content can be read on this machine."""
 
     @abstractmethod
+    def checked(self, key: str) -> Path:
+        """The same, or DamagedError unless its content was lately seen to match its name."""
+
+    @abstractmethod
     def is_local(self, key: str) -> bool:
         """Whether `local` costs nothing."""
 
@@ -85,11 +89,21 @@ class Store(ABC):
             raise SiteError(f"The store has moved to {self.get(MOVED).decode()}. Set `store` in site.yaml to that.")
 
     def get_many(self, keys: Sequence[str]) -> list[bytes]:
-        return list(map(self.get, keys))
+        """One that is damaged, or has just been deleted, comes back empty."""
+        return list(map(self._get_or_empty, keys))
+
+    def _get_or_empty(self, key: str) -> bytes:
+        with suppress(DamagedError, FileNotFoundError):
+            return self.get(key)
+        return b""
 
     def intact(self, key: str) -> bool:
         """Whether an object that was put by content still reads back as that content."""
         return self.exists(key) and sha256(self.open(key)) == Path(key).stem
 
     def damaged(self, key: str) -> DamagedError:
-        return DamagedError(f"{self.address}/{key} is damaged. Restore it from a backup.")
+        otherwise = {"recordings": "ingest its file again", "pictures": "import it again"}.get(key.partition("/")[0])
+        return DamagedError(
+            f"{self.address}/{key} is {'damaged or missing' if otherwise else 'damaged'}. "
+            f"Restore it from a backup, or {otherwise or 'delete it to go on without it'}."
+        )

@@ -2,20 +2,22 @@
 
 import hashlib
 import os
+import shutil
 import time
-import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from filelock import BaseFileLock, FileLock
 
-from cagecount.errors import ServiceError
+from cagecount.errors import DiskFullError, ServiceError
+from cagecount.services import drafts
 from cagecount.services.store.base import CHUNK_BYTES, Store
 
-ABANDONED_S = 600  # a draft that has not grown for this long was left by a killed process
+RESERVE_BYTES = 200_000_000  # that no recording may take, so that estimates and alerts can still be written
+DAY_S = 86_400
 
 
 class FolderStore(Store):
@@ -24,6 +26,30 @@ class FolderStore(Store):
 
     def local(self, key: str) -> Path:
         return self.root / key
+
+    def checked(self, key: str) -> Path:
+        if not self.is_sound(key):
+            raise self.damaged(key)
+        return self.local(key)
+
+    def is_sound(self, key: str) -> bool:
+        """Hashing slows scoring by half, so what was hashed today or yesterday and not touched since is trusted."""
+        if self.exists(key) and any(self._voucher(key, days_ago).exists() for days_ago in (0, 1)):
+            return True
+        if intact := self.intact(key):
+            self.vouch(key)
+        return intact
+
+    def vouch(self, key: str) -> None:
+        today, yesterday = self._voucher(key, 0), self._voucher(key, 1)
+        today.parent.mkdir(parents=True, exist_ok=True)
+        today.touch()
+        for day in set(today.parents[1].iterdir()) - {today.parent, yesterday.parent}:
+            shutil.rmtree(day, ignore_errors=True)
+
+    def _voucher(self, key: str, days_ago: int) -> Path:
+        stat, day = self.local(key).stat(), int(time.time() // DAY_S) - days_ago
+        return self.root / f".checked/{day}/{Path(key).stem}-{stat.st_size}-{stat.st_mtime_ns}"
 
     def is_local(self, key: str) -> bool:
         return True
@@ -62,42 +88,39 @@ class FolderStore(Store):
 
     def put_by_content(self, prefix: str, source: Path, suffix: str) -> str:
         digest = hashlib.sha256()
-        with self.draft() as file, source.open("rb") as original, ThreadPoolExecutor(1) as hasher:
+        with self.draft(source.stat().st_size) as file, source.open("rb") as original, ThreadPoolExecutor(1) as hasher:
             while chunk := original.read(CHUNK_BYTES):
                 hashed = hasher.submit(digest.update, chunk)
                 file.write(chunk)
                 hashed.result()
-            self.commit(file, f"{prefix}/{digest.hexdigest()}{suffix}")
+            self.commit(file, key := f"{prefix}/{digest.hexdigest()}{suffix}")
+        self.vouch(key)
         return digest.hexdigest()
 
     def lock(self, name: str) -> BaseFileLock:
-        self.sweep()
+        drafts.sweep(self.root)
         return FileLock(self._hidden(name))
 
     def greet(self) -> None:
         if self.root.exists() and not self.root.is_dir():
             raise ServiceError(f"The store {self.root} is not a folder. Check `store` in site.yaml.")
 
-    def sweep(self) -> None:
-        for draft in self.root.glob(".draft-*"):
-            with suppress(FileNotFoundError):
-                if time.time() - draft.stat().st_mtime > ABANDONED_S:
-                    draft.unlink()
+    def room_bytes(self) -> int:
+        self.root.mkdir(parents=True, exist_ok=True)
+        drafts.sweep(self.root)
+        return shutil.disk_usage(self.root).free - RESERVE_BYTES
 
     def _hidden(self, name: str) -> Path:
         (self.root / ".locks").mkdir(parents=True, exist_ok=True)
         return self.root / ".locks" / name
 
     @contextmanager
-    def draft(self) -> Iterator[BinaryIO]:
-        """A hidden file, which vanishes unless it is committed."""
-        draft = self.root / f".draft-{uuid.uuid4().hex}"
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as file:
-                yield file
-        finally:
-            draft.unlink(missing_ok=True)
+    def draft(self, large_bytes: int = 0) -> Iterator[BinaryIO]:
+        """A hidden file, which vanishes unless it is committed. A large one must leave the disk its reserve."""
+        if large_bytes and large_bytes > self.room_bytes():
+            raise DiskFullError(self.root)
+        with drafts.draft(self.root) as path, path.open("wb") as file:
+            yield file
 
     def commit(self, file: BinaryIO, key: str) -> None:
         """Once this returns, the object outlives a power cut."""

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import socket
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -39,7 +40,7 @@ class S3Store(Store):
 
     def get_many(self, keys: Sequence[str]) -> list[bytes]:
         with ThreadPoolExecutor(2 * THREADS) as threads:
-            return list(threads.map(self.get, keys))
+            return list(threads.map(self._get_or_empty, keys))
 
     def put(self, key: str, content: bytes, **condition: str) -> None:
         checks = {"ContentMD5": md5(content), "Metadata": {"sha256": hashlib.sha256(content).hexdigest()}}
@@ -76,27 +77,37 @@ class S3Store(Store):
     def is_local(self, key: str) -> bool:
         return self._cache.exists(key)
 
+    def checked(self, key: str) -> Path:
+        if not self._cache.is_sound(key):
+            self._cache.delete(key)
+        try:
+            return self.local(key)
+        except FileNotFoundError:
+            raise self.damaged(key) from None
+
     def local(self, key: str) -> Path:
         if not self.is_local(key):
-            self._make_room(self._call("head_object", key)["ContentLength"])
-            with self._cache.draft() as file:
+            self._make_room(size := self._call("head_object", key)["ContentLength"])
+            with self._cache.draft(size) as file:
                 self.bucket.download(self._root + key, file)
                 file.flush()
                 if sha256(Path(file.name).open("rb")) != Path(key).stem:  # noqa: SIM115
                     raise self.damaged(key)
                 self._cache.commit(file, key)
-        os.utime(path := self._cache.local(key))
+            self._cache.vouch(key)
+        path = self._cache.local(key)
+        os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
         return path
 
     def _make_room(self, size: int, spare: Path | None = None) -> None:
-        """Those used longest ago go first. One object always fits."""
-        self._cache.sweep()
+        """Those used longest ago go first, also for a disk that is filling up."""
         files = []
         for path in map(self._cache.local, self._cache.walk()):
             with suppress(FileNotFoundError):
-                files.append((path.stat().st_mtime_ns, path.stat().st_size, path))
+                files.append((path.stat().st_atime_ns, path.stat().st_size, path))
+        limit = min(self._cache_bytes, self._cache.room_bytes() + sum(own_size for _, own_size, _ in files))
         for _, own_size, path in sorted(files, reverse=True):
-            if (size := size + own_size) > self._cache_bytes and path != spare:
+            if (size := size + own_size) > limit and path != spare:
                 path.unlink(missing_ok=True)
 
     def open(self, key: str) -> BinaryIO:

@@ -1,0 +1,173 @@
+"""Each trial disturbs one command on a fresh copy of a farm, runs it again, and compares with an undisturbed run."""
+
+import os
+import random
+import shutil
+import time
+import uuid
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from itertools import count, cycle, islice
+
+import pytest
+
+from cagecount.services.archive import Archive
+from cagecount.services.labelling import project_of
+from cagecount.services.registry import Registry
+from tests.cagecount_flows.conftest import Farm
+from tests.services.conftest import bucket_prefix
+from tests.services.soak import inspection
+from tests.services.soak.conftest import FAULTS, SECONDS, SEED
+from tests.services.soak.faults import SERVICES, Fault, apart, run, small_disk
+
+COMMANDS = {
+    "ingest": ["ingest"],
+    "ingest with a count": ["ingest", "raft-1", "--known-count", 33],
+    "pull": ["label", "pull", "raft-1"],
+    "train": ["train", "raft-1", "--preset", "brief", "--weights"],
+    "estimate": ["estimate"],
+}
+# The fault, the command, and whether the farm is on servers. CI runs the first ten.
+TRIALS = [
+    ("kill", "train", False),
+    ("kill", "estimate", True),
+    ("kill", "ingest with a count", False),
+    ("full disk", "ingest", False),
+    ("S3", "ingest", True),
+    ("MLflow", "estimate", True),
+    ("Label Studio", "pull", True),
+    ("twice", "estimate", False),
+    ("damage", "estimate", False),
+    ("kill", "pull", False),
+    *((kind, name, False) for kind in ("kill", "full disk", "damage") for name in COMMANDS),
+    *((kind, name, True) for kind in ("kill", "S3", "twice") for name in COMMANDS),
+    ("MLflow", "train", True),
+    ("MLflow", "train", True),
+    ("Label Studio", "pull", False),
+    ("Label Studio", "train", False),
+    ("damage", "estimate", True),
+    ("damage", "ingest", True),
+    ("full disk", "estimate", True),
+    ("twice", "ingest", False),
+    ("kill", "ingest", False),
+    ("kill", "estimate", False),
+]
+
+
+class Bench:
+    def __init__(self, stack, studio, trained, folder):
+        os.environ.update(zip(SERVICES.values(), map(stack.url, ("s3", "mlflow", "label-studio")), strict=True))
+        self.stack, self.secrets = stack, [value for value in stack.environment.values() if len(value) > 20]
+        self.weights = Registry(trained.site, "raft").champion.model.detector.folder / "weights.safetensors"
+        self.template = farm = Farm(shutil.copytree(trained.folder, folder / "template"))
+        farm.edit(lambda site: site.update(label_studio_url="${SOAK_STUDIO}"))
+        farm.run("label", "push", "raft-1", "--frames", 6)
+        for task in studio.tasks.list(project=project_of(Archive(farm.site, "raft-1")).id):
+            studio.annotations.create(task.id, result=task.predictions[0].result)
+        for day, fish in enumerate((60, 60, 15), 1):
+            for path in farm.night("raft-1", day, fish, 2, sonar=SECONDS):
+                os.utime(path, (0, 0))
+        with self.farm("pull", True) as (served, _):  # the servers' own champion
+            self.check(run(served, self.words("train")))
+
+    def words(self, name):
+        return COMMANDS[name] + [self.weights] * (name == "train")
+
+    @contextmanager
+    def farm(self, name, on_servers):
+        """Ready for that command, and whether its disk can be filled."""
+
+        def change(site):
+            if on_servers:
+                site |= {"store": bucket_prefix(), "s3_url": "${SOAK_S3}", "mlflow_url": "${SOAK_MLFLOW}"}
+                site["optuna_url"] = self.stack.settings["optuna_url"]
+            if name == "train":
+                site["layouts"][layout := uuid.uuid4().hex] = site["layouts"]["raft"]
+                site["cages"]["raft-1"]["layouts"][0]["name"] = layout
+            if name == "ingest":
+                site["keep_recordings_days"], site["cages"]["raft-1"]["clear_inbox"] = 30, True
+
+        with small_disk() as (disk, is_mounted):
+            farm = Farm(shutil.copytree(self.template.folder, disk / "farm", ignore=shutil.ignore_patterns(".*")))
+            farm.edit(change)
+            if on_servers:
+                apart(inspection.upload, farm.folder)
+            for earlier in {"estimate": ["ingest"], "train": ["ingest", "estimate"]}.get(name, ()):
+                self.check(run(farm.folder, [earlier]))
+            yield farm.folder, is_mounted
+
+    def check(self, ended, statuses=(0,)):
+        assert ended.status in statuses, ended.output
+        assert not any(word in ended.output for word in ("Traceback", "Stranger", *self.secrets)), ended.output
+        return ended
+
+    @cache  # noqa: B019
+    def undisturbed(self, name, on_servers):
+        with self.farm(name, on_servers) as (folder, _):
+            steps, outcome = self.check(run(folder, self.words(name))).steps, apart(inspection.outcome, folder)
+        assert outcome["leftovers"] == []
+        return steps, outcome
+
+    def trial(self, number, kind, name, on_servers):
+        """Returns what was done, once a fault has really hit."""
+        rng, words = random.Random(f"{SEED} {number}"), self.words(name)
+        steps, expected = self.undisturbed(name, on_servers)
+        for attempt in count(1):
+            fault = Fault(kind, rng.randint(1, max(steps // attempt, 1)), rng.choice([0, rng.uniform(0, 0.05)]))
+            with self.farm(name, on_servers) as (folder, can_fill):
+                if kind == "full disk" and not can_fill:
+                    return "no disk could be mounted"
+                if kind == "twice":
+                    self.twice(folder, words, rng.uniform(0, 0.3))
+                elif kind == "damage":
+                    fault = apart(inspection.damage, folder, rng.random(), "" if name == "estimate" else "estimates")
+                    self.check(run(folder, words), (0, 1))
+                    apart(inspection.restore_if_named, folder, fault)
+                elif not self.check(run(folder, words, fault), (0, -9) if kind == "kill" else (0, 1)).was_hit:
+                    continue
+                (folder.parent / "filler").unlink(missing_ok=True)
+                again = run(folder, words)
+                self.check(again, (1,) if "No new recording" in again.output else (0,))
+                outcome = apart(inspection.outcome, folder)
+                assert {key: each for key, each in outcome.items() if each != expected[key]} == {}, fault
+                return kind
+
+    def twice(self, folder, words, gap_s):
+        with ThreadPoolExecutor(1) as thread:
+            first = thread.submit(run, folder, words)
+            time.sleep(gap_s)
+            for ended in (run(folder, words), first.result()):
+                self.check(ended, (1,) if "No new recording" in ended.output else (0,))
+
+
+@pytest.fixture(scope="module")
+def bench(stack, studio, trained, tmp_path_factory):
+    return Bench(stack, studio, trained, tmp_path_factory.mktemp("bench"))
+
+
+def test_running_again_after_a_fault_gives_what_an_undisturbed_run_gives(bench):
+    trials, done, failures = list(islice(cycle(TRIALS), FAULTS)), Counter(), []
+
+    def attempt(number):
+        try:
+            done[bench.trial(number, *trials[number])] += 1
+        except Exception as error:
+            failures.append(f"Trial {number}, {trials[number]}: {str(error)[-3000:]}")
+            print(failures[-1], flush=True)
+
+    with ThreadPoolExecutor(3) as threads:  # a cut-off client mostly waits
+        list(threads.map(bench.undisturbed, *zip(*{trial[1:] for trial in trials}, strict=True)))
+        list(threads.map(attempt, range(FAULTS)))
+    print("Faults:", dict(done))
+    assert not failures
+
+
+def test_the_undisturbed_runs_do_their_work(bench):
+    ingested, scored = bench.undisturbed("ingest", False)[1], bench.undisturbed("estimate", False)[1]
+    assert Counter(row["status"] for row in ingested["recordings"]) == {"stored": 12 + 6, "expired": 2}
+    assert (len(ingested["contents"]), len(ingested["inbox"])) == (12 + 6, 2)
+    assert [bool(row["population"]) for row in scored["history"]] == [True] * 4
+    assert bench.undisturbed("pull", False)[1]["labels"][0] == 2
+    assert all(row["population"] for row in bench.undisturbed("train", False)[1]["history"])
