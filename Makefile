@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo up down test test-services lint bench-speed bench-gpu bench-accuracy bench-compare lock
+.PHONY: install demo up down test test-services soak fuzz lint bench-speed bench-gpu bench-accuracy bench-compare lock
 
 install: $(INSTALLED)
 
@@ -33,6 +33,12 @@ test-services: install .tools/installed
 
 test: install
 	$(BIN)/pytest
+
+soak: install .tools/installed
+	SOAK_FAULTS=200 SOAK_NIGHTS=30 SOAK_CAGES=10 $(BIN)/pytest -s tests/services/soak
+
+fuzz: install
+	$(BIN)/python -m tests.cagecount.sonar.fuzz 100000
 
 lint: install
 	$(BIN)/ruff check .

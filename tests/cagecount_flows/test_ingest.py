@@ -100,6 +100,33 @@ def test_a_table_with_one_wrong_row_imports_nothing(empty_farm, capsys):
     assert empty_farm.run("counts", "import", "raft-1", table)["recordings_with_known_count"] == 1
 
 
+def test_a_wrong_period_can_be_withdrawn_and_corrected(empty_farm):
+    def known():
+        return [row["known_count"] for row in empty_farm.run("recordings")]
+
+    def record(day):
+        short_recording(empty_farm.inbox("raft-1") / f"{day}.aris", day, START + timedelta(day))
+        empty_farm.run("ingest")
+
+    (table := empty_farm.folder / "counts.csv").write_text("from,to,count\n2026-03-01,2062-03-02,20")
+    empty_farm.run("counts", "import", "raft-1", table)
+    record(0)
+    record(1)
+    assert empty_farm.run("counts", "withdraw", "raft-1", "2026-03-02", "2062-03-02")["withdrawn"] == 1
+    record(2)
+    assert known() == [20, None, None]
+    table.write_text("from,to,count\n2026-03-01,2026-03-02,20")
+    empty_farm.run("counts", "import", "raft-1", table)
+    empty_farm.run("withdraw", "raft-1", "0.aris", "--count-only")
+    assert known() == [None, 20, None]
+
+
+def test_keys_in_an_address_are_refused_unquoted(empty_farm, capsys):
+    with pytest.raises(SystemExit):
+        empty_farm.run("ingest", "raft-1", "s3://me:s3cret@bucket/in")
+    assert "s3cret" not in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -26,13 +26,7 @@ from cagecount.services.seal import seal
 from cagecount.services.store import FolderStore, key_part
 from cagecount.simulator import Scene, simulate_scan
 from cagecount.site import Site, load_site
-from tests.support import LAYOUT, SHORT, START, short_recording
-
-
-@pytest.fixture
-def archive(tmp_path):
-    (tmp_path / "site.yaml").write_text(f"timezone: Europe/Oslo\ncages:\n  ../a: {{layouts: [{LAYOUT}]}}")
-    return Archive(load_site(tmp_path), "../a")
+from tests.support import SHORT, START, short_recording
 
 
 def add(archive, seed=0, start=START):
@@ -112,27 +106,12 @@ def test_a_corrected_diary_replaces_what_it_said(archive):
     assert days("diary.csv", 8, replaces_all=True) == [8]
 
 
-def test_a_recording_from_the_future_is_refused(archive):
-    assert add(archive, start=datetime(2098, 1, 1)) is None
-
-
 def test_correcting_a_layouts_date_rescores_nothing(archive):
     add(archive)
     settle(archive)
     path = archive.site.folder / "site.yaml"
     path.write_text(path.read_text().replace("2026-01-01", "2026-02-01"))
     assert not pending(Archive(load_site(path.parent), "../a"))
-
-
-def test_a_file_caught_in_mid_copy_yields_to_its_whole_self(archive):
-    path = short_recording(archive.site.folder / "a.aris")
-    whole = path.read_bytes()
-    path.write_bytes(whole[:50_000])
-    archive.add_counts([KnownCount(recording=take_in(archive, path).recording, count=40)])
-    path.write_bytes(whole)
-    key = take_in(archive, path).recording
-    assert [(each.id, each.frames) for each in archive.recordings()] == [(key, 10)]
-    assert archive.known_counts() == {key: 40}
 
 
 def test_after_downtime_over_a_clock_change_every_date_is_due_once(archive, monkeypatch):

@@ -1,10 +1,11 @@
+import json
+import subprocess
+import sys
 from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from cagecount.errors import RecordingError
 from cagecount.sonar import Canvas, open_recording
@@ -64,13 +65,15 @@ def test_speckle_finer_than_a_pixel_is_averaged(opened):
         (aris_bytes(BLANK)[:-500], 4, 4, "cut off in frame 4"),
         (aris_bytes(BLANK) + bytes(1024 + 9600), 5, 5, "1 of 6 frames are damaged"),
         (aris_bytes(BLANK, changes={2: {"signature": 0}}), 4, 4, "1 of 5 frames are damaged"),
+        (aris_bytes(BLANK, changes={0: {"samples": 50}}), 4, 4, "1 of 5 frames are damaged"),
+        (aris_bytes(BLANK, changes={0: {"ping_mode": 99}}), 4, 4, "1 of 5 frames are damaged"),
         (aris_bytes(BLANK, changes={2: {"sound_speed": np.nan}}), 4, 4, "damaged"),
         (aris_bytes(BLANK, changes={0: {"period_us": 20}}), 5, 4, "another range"),
         (aris_bytes(BLANK, changes={4: {"gain": 10}}), 5, 4, "another range, gain"),
         (aris_bytes(BLANK, transmitting=0), 5, 0, "not pinging"),
         (aris_bytes(BLANK, changes={3: {"time_us": 5}}), 5, 5, "clock"),
     ],
-    ids=["cut off", "trailing zeros", "bad frame", "no sound speed", "range", "gain", "silent", "clock jump"],
+    ids=["cut", "zeros", "bad frame", "first size", "first mode", "no sound speed", "range", "gain", "silent", "jump"],
 )
 def test_a_flawed_file_gives_its_whole_frames_and_says_what_is_lost(opened, content, readable, counted, problem):
     recording = opened(content)
@@ -133,27 +136,25 @@ def test_sampling_keeps_at_least_the_asked_rate(opened):
     assert len(recording.sample(15)) == 10
 
 
-@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    st.lists(
-        st.tuples(
-            st.integers(0, 2),
-            st.sampled_from([4, 8, 12, 68, 164, 436, 452, 456, 460, 464, 468, 476, 480, 484, 516]),
-            st.binary(min_size=4, max_size=4),
-        ),
-        max_size=6,
-    ),
-    st.integers(0, 4000),
-)
-def test_mutated_headers_are_read_or_refused(opened, mutations, cut):
-    content = bytearray(aris_bytes([np.zeros((20, 96))] * 3))
-    for frame, offset, value in mutations:
-        start = 1024 + frame * (1024 + 20 * 96) + offset
-        content[start : start + 4] = value
-    try:
-        recording = opened(content[: len(content) - cut])
-    except RecordingError:
-        return
-    drawn = dict(recording.draw(Canvas.fit(recording.extent, (64, 32)), recording.frames))
-    assert len(drawn) == recording.summary()["frames"] > 0
-    assert (np.diff(recording.times_s) > 0).all()
+def test_the_start_is_as_most_frames_have_it(opened):
+    assert opened(aris_bytes(BLANK, changes={0: {"time_us": 1_500_000_000 * 10**6}})).start == datetime(2026, 3, 1, 20)
+
+
+def test_a_file_of_over_4_gb_is_read_to_its_end(tmp_path):
+    samples, frames = np.zeros((8192, 128)), 4200
+    samples[4000:4100, 63:65] = 255
+    content = aris_bytes([samples], ping_mode=9, period_us=4)
+    with (path := tmp_path / "a.aris").open("wb") as file:  # sparse: only the last frame has its samples
+        for frame in range(frames):
+            file.seek(1024 + frame * (len(content) - 1024))
+            file.write(content[1024 : None if frame == frames - 1 else 2048])
+        file.seek(0)
+        file.write(content[:1024])
+    assert (path.stat().st_size > 2**32, len((recording := open_recording(path)).frames)) == (True, frames)
+    assert brightest_m(recording, frames - 1)[1] == pytest.approx(1.5 + 4050 * 0.003, abs=0.05)
+
+
+def test_mutated_files_are_read_or_refused():
+    command = [sys.executable, "-m", "tests.cagecount.sonar.fuzz", "3000"]
+    outcomes = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[3]))
+    assert min(outcomes["read"], outcomes["refused"]) > 300

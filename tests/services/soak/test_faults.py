@@ -8,14 +8,17 @@ import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import date
 from functools import cache
 from itertools import count, cycle, islice
+from unittest.mock import patch
 
 import pytest
 
 from cagecount.services.archive import Archive
 from cagecount.services.labelling import project_of
 from cagecount.services.registry import Registry
+from cagecount.site import Site
 from tests.cagecount_flows.conftest import Farm
 from tests.services.conftest import bucket_prefix
 from tests.services.soak import inspection
@@ -66,7 +69,10 @@ class Bench:
         farm.run("label", "push", "raft-1", "--frames", 6)
         for task in studio.tasks.list(project=project_of(Archive(farm.site, "raft-1")).id):
             studio.annotations.create(task.id, result=task.predictions[0].result)
-        for day, fish in enumerate((60, 60, 15), 1):
+        farm.night("raft-1", 0, 200, 2, sonar=SECONDS)
+        with patch.object(Site, "today", lambda site: date(2026, 4, 2)):  # a night that is old enough to expire
+            farm.score("raft-1")
+        for day, fish in enumerate((200, 200, 120), 1):
             for path in farm.night("raft-1", day, fish, 2, sonar=SECONDS):
                 os.utime(path, (0, 0))
         with self.farm("pull", True) as (served, _):  # the servers' own champion

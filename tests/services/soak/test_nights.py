@@ -105,7 +105,7 @@ def record_night(farm, model, day):
         for turn in range(2):
             start = START + timedelta(days=32 + day, minutes=20 * turn)
             paths.append(path := farm.inbox(str(number)) / f"{number} 网箱_{start:%F_%H%M%S}.ARIS")
-            write_aris(path, Scene(40 + 10 * number, turn, 1000 * number + day), SECONDS, start)
+            write_aris(path, Scene(120 + 20 * number, turn, 1000 * number + day), SECONDS, start)
             os.utime(path, (0, 0))
         pooled = model.estimate(*paths)
         expected[name] = start.date(), pooled.population, pooled.low, pooled.high, [path.name for path in paths]
@@ -146,10 +146,10 @@ def test_nothing_is_lost_or_doubled_and_memory_stays_flat(trained):
             archive = Archive(farm.site, name)
             scored = [
                 (each.date, each.population, each.low, each.high, [reading.name for reading in each.readings])
-                for each in archive.estimates()[name == "raft-1" :]
+                for each in archive.estimates()
             ]
             assert scored == [night[name] for night in nights]
-            assert len(archive.every_recording()) == 2 * NIGHTS + 14 * (name == "raft-1")
+            assert len(archive.every_recording()) == 2 * NIGHTS + 12 * (name == "raft-1")
             assert all(alert.message in told or alert.kind != "loss" for alert in archive.alerts())
             assert all(all(alert.delivered.values()) for alert in archive.alerts())
             assert not list(find_damage(archive))
