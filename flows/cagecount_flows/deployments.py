@@ -19,8 +19,7 @@ from prefect.workers.process import ProcessWorker
 
 from cagecount.errors import SiteError
 from cagecount.presets import presets
-from cagecount.services.store import key_part
-from cagecount.site import Site
+from cagecount.site import Site, key_part
 from cagecount.site.file import WORKERS_SITE
 from cagecount_flows.estimate import LAYOUT_CHANGED
 from cagecount_flows.nightly import nightly

@@ -20,8 +20,8 @@ from cagecount.services.addresses import first_line, why
 from cagecount.services.archive import Archive
 from cagecount.services.records import Stored
 from cagecount.services.scoring import Scorer, is_settled, pending, settle
-from cagecount.services.store import key_part, reach_store
-from cagecount.site import load_site
+from cagecount.services.store import reach_store
+from cagecount.site import key_part, load_site
 from cagecount_flows.cluster import spread_of
 from cagecount_flows.tasks import step
 

@@ -41,9 +41,13 @@ class Estimator(BaseModel, frozen=True):
     log_sway: float | None
     carried: bool = False  # its slope is an earlier layout's, and no level was left out to test it
 
+    @property
+    def reads_energy(self) -> bool:
+        return self.regressor.kind == "energy"
+
     def predict(self, table: pd.DataFrame) -> np.ndarray:
         estimates = self.regressor.predict(table)
-        return estimates if self.regressor.kind == "energy" else _bounded(estimates, self.curve.predict(table))
+        return estimates if self.reads_energy else _bounded(estimates, self.curve.predict(table))
 
     def calibration_variance(self, fish: float) -> float:
         """The part of the error that no number of recordings averages away."""
@@ -68,7 +72,7 @@ class Calibration:
     def _estimates(self, candidate: BPChoice, folds: np.ndarray) -> np.ndarray:
         data = self.table, self.fish, folds
         estimates = out_of_fold(candidate, *data)
-        return estimates if candidate.features == "energy" else _bounded(estimates, out_of_fold(Curve.fit, *data))
+        return estimates if candidate.reads_energy else _bounded(estimates, out_of_fold(Curve.fit, *data))
 
     def error(self, candidate: BPChoice) -> float:
         return mape(self.left_out(candidate), self.fish)
@@ -76,7 +80,7 @@ class Calibration:
     def choose(self, candidates: Sequence[BPChoice]) -> BPChoice:
         """The first, unless another is clearly better, and worse at no level: on so few recordings, less is luck."""
         has_energy = self.table["log_energy"].notna().all()
-        candidates = [each for each in candidates if has_energy or each.features != "energy"]
+        candidates = [each for each in candidates if has_energy or not each.reads_energy]
         misses = pd.DataFrame([np.abs(self.left_out(candidate) / self.fish - 1) for candidate in candidates]).T
         errors, by_level = misses.mean().to_numpy(), misses.groupby(levels_of(self.fish)).mean().to_numpy()
         wins = (errors < CLEAR_WIN * errors[0]) & (by_level <= by_level[:, :1]).all(axis=0)
@@ -85,7 +89,7 @@ class Calibration:
 
     def fit(self, candidate: BPChoice) -> Estimator:
         levels, log_fish = levels_of(self.fish), np.log(self.fish)
-        gauge = "log_energy" if candidate.features == "energy" else "log_mean"
+        gauge = "log_energy" if candidate.reads_energy else "log_mean"
         if np.polyfit(log_fish, self.table[gauge], 1)[0] <= 0:
             raise NotEnoughDataError(
                 "The detections do not grow with the known counts. Check the counts, and look at the "

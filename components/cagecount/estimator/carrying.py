@@ -14,7 +14,7 @@ MIN_MEAN_COUNT = 0.2  # fish a frame; fewer may all be false
 
 def can_carry(earlier: Estimator, fish: np.ndarray) -> bool:
     """Not where fish hide one another: how much they do is particular to a layout."""
-    crowded = earlier.regressor.kind == "energy" or earlier.saturates_at
+    crowded = earlier.reads_energy or earlier.saturates_at
     return not crowded and earlier.curve.slope(np.log(fish).mean()) >= MIN_SLOPE
 
 

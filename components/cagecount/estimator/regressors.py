@@ -204,16 +204,20 @@ class BPChoice(BaseModel, frozen=True):
     hidden_units: int
     top_k: int = 20  # of the peaks
 
+    @property
+    def reads_energy(self) -> bool:
+        return self.features == "energy"
+
     def __call__(self, table: pd.DataFrame, fish: np.ndarray) -> Regressor:
         if self.features == "peaks":
             return Peaks.fit(table, fish, self.top_k, self.hidden_units)
-        if self.features == "energy":
+        if self.reads_energy:
             return Energy.fit(table, fish)
         return WholeRecording.fit(table, fish, FEATURE_SETS[self.features], self.hidden_units)
 
     def __str__(self) -> str:
         inputs = f"top{self.top_k}" if self.features == "peaks" else self.features
-        return "energy-curve" if inputs == "energy" else f"bp-{inputs}-{self.hidden_units}"
+        return "energy-curve" if self.reads_energy else f"bp-{inputs}-{self.hidden_units}"
 
 
 PAPER = BPChoice(features="peaks", hidden_units=30)

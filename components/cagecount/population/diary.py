@@ -8,7 +8,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from cagecount.tables import Row, fold, read_table, read_times
+from cagecount.tables import Row, read_table, read_times
+from cagecount.tables.text import fold
 
 Kind = Literal["stocking", "harvest", "mortality", "sample"]
 

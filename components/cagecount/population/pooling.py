@@ -74,7 +74,7 @@ def pool(readings: Sequence[Reading], estimator: Estimator, sampled_growth: floa
     share = estimator.night_share
     nightly = estimator.noise**2 * (share + (1 - share) / weights.sum())
     nightly = max(nightly, logs.var() / len(logs) if disagree else 0)
-    growth_error = ENERGY_GROWTH_ERROR if estimator.regressor.kind == "energy" else GROWTH_ERROR
+    growth_error = ENERGY_GROWTH_ERROR if estimator.reads_energy else GROWTH_ERROR
     variance = nightly + estimator.calibration_variance(fish) + (growth_error * math.log(growth)) ** 2
     reach = stdtrit(estimator.degrees_of_freedom, 0.95) * math.sqrt(variance) * (DOUBT if reasons else 1)
 

@@ -24,8 +24,8 @@ from cagecount.services.media import open_media
 from cagecount.services.records import CountImport, EventImport, Pointer, Stored
 from cagecount.services.seal import seal_json
 from cagecount.services.shelf import Shelf
-from cagecount.services.store import key_part, open_store
-from cagecount.site import Site
+from cagecount.services.store import open_store
+from cagecount.site import Site, key_part
 from cagecount.sonar import Recording
 
 if TYPE_CHECKING:

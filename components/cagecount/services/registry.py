@@ -15,9 +15,8 @@ from filelock import FileLock
 from cagecount.errors import CagecountError, DamagedError
 from cagecount.model import CageModel
 from cagecount.services.drafts import scratch
-from cagecount.services.store import key_part
 from cagecount.services.tracking import Run, connect, mlflow_server, tracking_uri
-from cagecount.site import Site
+from cagecount.site import Site, key_part
 
 DATA = "data/model"  # inside a version's folder
 EARLIER = "earlier_champions"  # a tag on the champion, or else on its registered model

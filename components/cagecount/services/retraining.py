@@ -95,7 +95,7 @@ def calibrate(plan: DetectorTraining, detector: Detector, run: Run) -> CageModel
 
 def _validated(plan: DetectorTraining, calibration: Calibration, run: Run) -> Estimator:
     choice = calibration.choose(CANDIDATES[plan.preset.estimator])
-    if plan.options.trials > 1 and choice.features != "energy":
+    if plan.options.trials > 1 and not choice.reads_energy:
         choice = _tune(plan, calibration, choice, run)
     left_out, fish = calibration.left_out(choice), calibration.fish
     run.metrics({"left_out_mape": mape(left_out, fish), "left_out_r2": r_squared(left_out, fish)})

@@ -15,6 +15,11 @@ Name = Annotated[str, StringConstraints(min_length=1, max_length=64)]
 MAX_NAME_BYTES = 240  # of a cage's name as the store escapes it, which must fit a file's name
 
 
+def key_part(name: str) -> str:
+    """A user's name as one safe part of a key or path. Distinct names stay distinct."""
+    return "".join(char if char.isalnum() or char == "-" else f"_{ord(char):x}_" for char in name)
+
+
 def nearest(word: str, choices: Any) -> str:
     return get_close_matches(word, list(choices), n=1, cutoff=0)[0]
 
@@ -129,8 +134,7 @@ class Site(Section):
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
         for name, cage in self.cages.items():
-            escaped = re.sub(r"[^\w-]|_", lambda sign: f"_{ord(sign[0]):x}_", name)
-            if len(escaped.encode()) > MAX_NAME_BYTES:
+            if len(key_part(name).encode()) > MAX_NAME_BYTES:
                 raise ValueError(f"the name of cage '{name}' is too long for a folder; use fewer spaces and signs")
             for entry in cage.layouts:
                 if entry.name and entry.name not in self.layouts:

@@ -23,9 +23,9 @@ from cagecount.services.moving import move_store
 from cagecount.services.records import Watch
 from cagecount.services.scoring import pending
 from cagecount.services.seal import seal
-from cagecount.services.store import FolderStore, key_part
+from cagecount.services.store import FolderStore
 from cagecount.simulator import Scene, simulate_scan
-from cagecount.site import Site, load_site
+from cagecount.site import Site, key_part, load_site
 from tests.support import SHORT, START, short_recording
 
 

@@ -17,8 +17,8 @@ from cagecount.services.archive import Archive
 from cagecount.services.records import Watch
 from cagecount.services.registry import Registry
 from cagecount.services.stocktaking import find_damage
-from cagecount.services.store import key_part
 from cagecount.simulator import Scene, write_aris
+from cagecount.site import key_part
 from cagecount_flows.runs import UNFINISHED
 from tests.cagecount_flows.conftest import Farm
 from tests.cagecount_flows.serving import NEVER, Serve, listening

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cagecount.errors import TableError
-from cagecount.tables import fold
+from cagecount.tables.text import fold
 
 FISH, NO_BOX = "fish", "(not a box)"
 MARGIN = 0.5  # tools let a box overhang its picture, but not by this share of it

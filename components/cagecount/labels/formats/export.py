@@ -19,7 +19,8 @@ from cagecount.labels.formats.unzip import unzip
 from cagecount.labels.formats.voc import read_voc
 from cagecount.sonar import is_hidden
 from cagecount.sonar.picture import PICTURE_SUFFIXES
-from cagecount.tables import MAX_BYTES, read_table, read_text
+from cagecount.tables import read_table
+from cagecount.tables.text import MAX_BYTES, read_text
 
 TABLES = (".csv", ".tsv", ".xlsx")
 
@@ -36,9 +37,8 @@ class Export:
 
     def __init__(self, path: Path) -> None:
         inside = (file for file in sorted(path.rglob("*")) if not is_hidden(file.relative_to(path)) and file.is_file())
-        files = (
-            [file for file in inside if not file.name.startswith("~$")] if path.is_dir() else [path]
-        )  # Excel's locks
+        inside = (file for file in inside if not file.name.startswith("~$"))  # Excel's locks
+        files = list(inside) if path.is_dir() else [path]
         for file in files:
             if file.suffix.lower() in (".json", ".xml", ".txt", ".names") and file.stat().st_size > MAX_BYTES:
                 raise TableError(f"{file.name} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")

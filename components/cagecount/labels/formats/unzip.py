@@ -5,7 +5,7 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from cagecount.errors import TableError
-from cagecount.tables import ZIP_METHODS, decode
+from cagecount.tables.text import ZIP_METHODS, decode
 
 MAX_FILES, MAX_UNPACKED_BYTES, MAX_DEPTH = 200_000, 10**10, 32
 NAME_ENCODINGS = ["utf_8", "gb18030", "cp850"]

@@ -4,7 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from cagecount.labels.formats.drawn import FISH, Drawn
-from cagecount.tables import read_text
+from cagecount.tables.text import read_text
 
 
 def read_voc(path: Path) -> list[Drawn]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cagecount.errors import TableError
 from cagecount.labels.formats.drawn import Drawn
-from cagecount.tables import read_text
+from cagecount.tables.text import read_text
 
 CLASS_FILES = ("classes.txt", "labels.txt", "obj.names")
 CLASS = r"\d+(\.0*)?(e\+\d+)?"

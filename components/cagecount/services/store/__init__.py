@@ -4,11 +4,11 @@ from functools import cache
 from pathlib import Path
 
 from cagecount.services.addresses import expand
-from cagecount.services.store.base import MOVED, Store, key_part
+from cagecount.services.store.base import MOVED, Store
 from cagecount.services.store.folder import FolderStore
 from cagecount.site import Site
 
-__all__ = ["MOVED", "FolderStore", "Store", "is_s3", "key_part", "open_store", "reach_store"]
+__all__ = ["MOVED", "FolderStore", "Store", "is_s3", "open_store", "reach_store"]
 
 
 def is_s3(address: str | Path) -> bool:

@@ -13,11 +13,6 @@ CHUNK_BYTES = 1 << 22
 MOVED = "moved-to"  # closes a store that has been moved
 
 
-def key_part(name: str) -> str:
-    """A user's name as one safe part of a key or path. Distinct names stay distinct."""
-    return "".join(char if char.isalnum() or char == "-" else f"_{ord(char):x}_" for char in name)
-
-
 def sha256(file: BinaryIO) -> str:
     digest = hashlib.sha256()
     with file:
