@@ -41,7 +41,7 @@ class DiskFullError(CagecountError):
     """Holds a path on that disk."""
 
     def __str__(self) -> str:
-        return f"The disk that holds {self.args[0]} is full. Free some space, or set `keep_recordings_days`."
+        return f"The disk that holds {self.args[0]} is full. Free some space; `keep_recordings_days` can keep it so."
 
 
 class NewerFormatError(CagecountError):

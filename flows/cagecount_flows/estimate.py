@@ -40,8 +40,8 @@ def estimate(site: Path, cage: str | None = None, rescore_from: dt.date | None =
     settings, rows, broken = load_site(site), [], []
     try:
         reach_store(settings)
-    except CagecountError as error:
-        notify.tell_of_failure(settings, cage or "every cage", first_line(error))
+    except Exception as error:
+        notify.tell_of_failure(settings, cage or "every cage", why(error))
         raise
     for name in settings.cage_names(cage):
         archive = Archive(settings, name)
@@ -54,9 +54,9 @@ def estimate(site: Path, cage: str | None = None, rescore_from: dt.date | None =
                 settle(archive)
             dates = {each.date.isoformat() for each in scored}
             rows += [row for row in archive.history() if row["date"] in dates] if dates else []
-        except (CagecountError, OSError) as error:  # the store's, so there is nowhere to record it
-            broken.append(f"{name}: {error}")
-            notify.tell_of_failure(settings, name, str(error))
+        except Exception as error:  # most likely the store's, so there is nowhere to record it
+            broken.append(f"{name}: {why(error)}")
+            notify.tell_of_failure(settings, name, why(error))
     table = [row | {"recordings": len(row["recordings"])} for row in rows]
     key = re.sub("[^a-z0-9]+", "-", f"estimates {cage or ''}".lower()).strip("-")
     create_table_artifact(table or [{"estimates": "nothing was pending"}], key=key, description="New estimates")

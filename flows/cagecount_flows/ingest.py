@@ -16,7 +16,7 @@ from cagecount.services.archive import Archive
 from cagecount.services.intake import Intake
 from cagecount.services.label_import import named_in
 from cagecount.services.sources import find_sources
-from cagecount.services.store import is_s3
+from cagecount.services.store import is_s3, reach_store
 from cagecount.site import load_site
 from cagecount_flows.tasks import step
 
@@ -32,12 +32,14 @@ def ingest(
     settings, results = load_site(site), []
     if cage is None and (paths or known_count is not None):
         raise CagecountError("Paths and a known count need a cage. Name it: `cagecount ingest CAGE PATH`.")
+    reach_store(settings)
     for name in settings.cage_names(cage):
         if not (paths or settings.cages[name].inbox) and cage:
             raise CagecountError(f"{cage} has no inbox. Name files to ingest, or set `inbox` in site.yaml.")
         with (archive := Archive(settings, name)).lock():
             _expire(archive)
             results += _ingest_cage(archive, paths, known_count)
+    reach_store(settings)  # notes that a new store is now in use
     return results
 
 
@@ -57,7 +59,10 @@ def _ingest_cage(archive: Archive, paths: list[str | Path] | None, known_count: 
     for source in track(sorted(sources, key=lambda each: each not in taken), f"Ingesting into {archive.cage}"):
         taken[source] = taken.get(source) or take_in(archive, source, known_count)
         if cage.clear_inbox and not paths and isinstance(source, Path):
-            intake.clear(archive, source, taken[source])
+            try:
+                intake.clear(archive, source, taken[source])
+            except OSError as error:
+                taken[source].problems.append(f"it stays in the inbox: {error.strerror}")
     results = [taken[source] for source in sources]
     if known_count is not None:
         # An inbox keeps earlier nights' files, which a count given today does not describe.
@@ -76,6 +81,9 @@ def import_counts(site: Path, cage: str, file: Path) -> dict[str, Any]:
         recordings = archive.nameable()
         counts = read_counts(file, lambda row: named_in(archive, row, recordings).id, archive.site.day_starts_at)
         archive.add_counts(counts)
+        successors = archive.successors()
+        if expired := archive.expired() & {key for each in counts for key in each.covers(successors)}:
+            log.warning("%d of these recordings have expired, and cannot calibrate.", len(expired))
         return {"cage": cage, "rows": len(counts), "recordings_with_known_count": len(archive.known_counts())}
 
 

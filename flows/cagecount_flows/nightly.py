@@ -1,10 +1,13 @@
 """The scheduled run of one cage."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from prefect import flow
+import httpx
+from prefect import Flow, flow
+from prefect.client.schemas import FlowRun, State
 
 from cagecount.services import notify
 from cagecount.services.addresses import why
@@ -19,11 +22,18 @@ from cagecount_flows.runs import own_deployed_run
 log = logging.getLogger("cagecount")
 
 
-@flow
+def _tell_of_crash(flow: Flow, flow_run: FlowRun, state: State) -> None:
+    site, cage = load_site(flow_run.parameters["site"]), flow_run.parameters["cage"]
+    notify.tell_of_failure(site, cage, "its nightly run was stopped or killed. The next one makes up for it.")
+
+
+@flow(on_crashed=[_tell_of_crash])
 def nightly(site: Path, cage: str) -> list[dict[str, Any]]:
     """Ingest the inbox, score what is pending, alert, and write the report. Running it twice does no harm."""
-    own_deployed_run(settings := load_site(site))
-    archive, failure = Archive(settings, cage), None
+    settings, failure = load_site(site), None
+    archive = Archive(settings, cage)
+    with suppress(httpx.HTTPError):  # the night's number matters more than Prefect's books
+        own_deployed_run(settings)
     try:
         for each in ingest.fn(site, cage) if settings.cages[cage].inbox else ():
             for problem in each.problems:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from cagecount import tables
+from cagecount.tables.text import decode
 from cagecount.errors import TableError
 from cagecount.labels.known_counts import read_counts
 from cagecount.population.diary import Event, read_events
@@ -144,7 +144,7 @@ def test_a_few_foreign_letters_among_many_digits_are_read_rightly(tmp_path, name
 @given(st.text(st.characters(categories=["L", "S"])))
 def test_utf8_is_never_taken_for_another_encoding(word):
     for text in (f"a,{word}", f"Meë Lädâ-Giçdövü,{word}"):
-        assert tables.decode(text.encode()) == text
+        assert decode(text.encode()) == text
 
 
 @given(st.integers(1, 10**8), st.sampled_from([",.", ".,", " ,", "'.", "\u202f,"]), st.sampled_from(["", " g", "G"]))
@@ -206,7 +206,7 @@ def test_a_workbook_gives_what_it_shows(workbook, edit):
 )
 def test_a_doubtful_or_boundless_workbook_is_refused(workbook, monkeypatch, edit, cause):
     for limit, value in {"MAX_BYTES": 10**5, "MAX_SHEET_ROWS": 100, "MAX_SHEET_CELLS": 100}.items():
-        monkeypatch.setattr(tables, limit, value)
+        monkeypatch.setattr(f"cagecount.tables.workbook.{limit}", value)
     with pytest.raises(TableError, match=cause):
         counts(workbook(*edit))
 
@@ -219,3 +219,8 @@ def test_other_kinds_of_spreadsheet_are_named(tmp_path):
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
     with pytest.raises(TableError, match="not an xlsx workbook"):
         counts(tmp_path / "a.ods")
+
+
+def test_dotted_dates_tabs_after_commas_and_other_columns_are_no_obstacle(file):
+    text = "date,\tevent,\tlength_cm,\ttotal weight kg\n23.03.26,\tsample,\t20,\t900\n"
+    assert read_events(file(text)) == [Event(date=date(2026, 3, 23), kind="sample", length_cm=20)]

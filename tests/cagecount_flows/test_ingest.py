@@ -1,9 +1,11 @@
 import json
 import os
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 
+from cagecount.services import intake
 from cagecount.services.archive import Archive
 from tests.cagecount_flows.conftest import Farm
 from tests.support import START, short_recording
@@ -86,6 +88,24 @@ def test_the_inbox_is_cleared_only_of_settled_files_whose_copy_is_sound(empty_fa
     empty_farm.edit(lambda site: site["cages"]["raft-1"].update(clear_inbox=True))
     empty_farm.run("ingest")
     assert sorted(path.stem for path in inbox.iterdir()) == ["damaged", "fresh"]
+
+
+def test_an_inbox_that_cannot_be_cleared_stops_no_ingest(empty_farm, monkeypatch):
+    empty_farm.edit(lambda site: site["cages"]["raft-1"].update(clear_inbox=True))
+    monkeypatch.setattr(intake, "clear", Mock(side_effect=PermissionError(13, "Permission denied")))
+    for seed in range(2):
+        short_recording(empty_farm.inbox("raft-1") / f"{seed}.aris", seed)
+    assert [each["problems"] for each in empty_farm.run("ingest")] == [["it stays in the inbox: Permission denied"]] * 2
+
+
+def test_no_new_store_begins_where_a_disk_is_not_mounted(empty_farm, tmp_path_factory, capsys):
+    disk = tmp_path_factory.mktemp("disk")
+    empty_farm.edit(lambda site: site.update(store=str(disk / "store")))
+    short_recording(empty_farm.inbox("raft-1") / "a.aris")
+    empty_farm.run("ingest")
+    (disk / "store").rename(disk / "unmounted")
+    empty_farm.run("ingest", status=1)
+    assert ("Mount its disk" in capsys.readouterr().err, (disk / "store").exists()) == (True, False)
 
 
 def test_a_table_with_one_wrong_row_imports_nothing(empty_farm, capsys):

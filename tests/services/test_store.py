@@ -53,6 +53,7 @@ def test_put_add_and_delete(store):
     assert (store.add("a/b", b"third"), store.add("a/deeper/c", b"new")) == (False, True)
     store.put("ab/c", b"")
     assert store.get_many(store.keys("a")) == [b"second", b""]
+    assert (store.folders("a"), store.folders("none")) == (["a/deeper"], [])
     store.delete("a/b")
     assert store.walk() == ["a/deeper/c", "a/网箱 +%.json", "ab/c"]
 

@@ -1,12 +1,20 @@
 """How many fish a cage really held, for a recording or for a period."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime, time, timedelta
 from pathlib import Path
+from typing import Protocol
 
 from pydantic import BaseModel
 
 from cagecount.tables import Row, read_table, read_times
+
+
+class Dated(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def start(self) -> datetime: ...
 
 
 class KnownCount(BaseModel, frozen=True):
@@ -15,6 +23,12 @@ class KnownCount(BaseModel, frozen=True):
     count: int | None
     recording: str | None = None
     period: tuple[datetime, datetime] | None = None
+
+    def covers(self, recordings: Mapping[str, Dated]) -> set[str]:
+        """Given, by id, the recording that stands for each."""
+        if self.period:
+            return {each.id for each in recordings.values() if self.period[0] <= each.start <= self.period[1]}
+        return {each.id} if (each := recordings.get(self.recording or "")) else set()
 
 
 def read_counts(path: Path, find: Callable[[Row], str], day_starts_at: time) -> list[KnownCount]:

@@ -47,7 +47,8 @@ def _event(row: Row, date: dt.date) -> Event:
         raise row.error(f"event '{row.text('event')}' is not stocking, harvest, mortality or sample.")
     sizes = {key: row.number(key, may_be_thousands=True) for key in ("length_cm", "weight_g") if row.text(key)}
     for measure in LENGTH_POWERS.keys() - sizes.keys() if kinds[0] == "sample" else ():
-        if other := [name for name, cell in row.cells.items() if cell and measure.partition("_")[0] in name]:
+        heading = f"(mean|avg|average)?{measure.partition('_')[0]}(kg|mm|m|lbs?|in)?"
+        if other := [name for name, cell in row.cells.items() if cell and re.fullmatch(heading, name)]:
             raise row.error(f"the column '{other[0]}' is not read. Give it as {measure}.")
     if any(size <= 0 for size in sizes.values()) or (kinds[0] == "sample" and not sizes):
         raise row.error("a sample needs length_cm or weight_g, and sizes must be above 0.")

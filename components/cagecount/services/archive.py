@@ -3,7 +3,7 @@
 import datetime as dt
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, Any
@@ -72,11 +72,22 @@ class Archive:
     def every_recording(self) -> list[Stored]:
         return self.shelf.all("recordings", Stored)
 
+    def _marked(self, folder: str) -> set[str]:
+        return {name.partition("/")[2] for name in self.shelf.names(folder)}
+
     def withdrawn(self) -> set[str]:
-        return {name.partition("/")[2] for name in self.shelf.names("withdrawn")}
+        return self._marked("withdrawn")
 
     def expired(self) -> set[str]:
-        return {name.partition("/")[2] for name in self.shelf.names("expired")}
+        return self._marked("expired")
+
+    def kept(self) -> set[str]:
+        return self._marked("kept")
+
+    def keep(self, recordings: Iterable[str]) -> None:
+        """From ever expiring."""
+        for key in set(recordings) - self.kept():
+            self.shelf.write(f"kept/{key}", Pointer(recording=key))
 
     def successors(self) -> dict[str, Stored]:
         """By id, the recording that stands for each: a cut-off copy yields to its whole self, under any name."""
@@ -145,17 +156,15 @@ class Archive:
     # What people know
 
     def add_counts(self, counts: Sequence[KnownCount]) -> None:
+        if any(each.count is None for each in counts):  # a withdrawn count may yet be corrected
+            self.keep(self.known_counts())
         self.append("counts", CountImport(counts=list(counts)))
 
     def known_counts(self) -> dict[str, int]:
         successors, known, withdrawn = self.successors(), dict[str, int](), set[tuple[str, int | None]]()
         expired = self.expired()
         for entry in (entry for each in self.shelf.all("counts", CountImport) for entry in each.counts):
-            if entry.period:
-                covered = {each.id for each in successors.values() if entry.period[0] <= each.start <= entry.period[1]}
-            else:
-                covered = {successors[entry.recording].id} if entry.recording in successors else set()
-            for key in covered - expired:
+            for key in entry.covers(successors) - expired:
                 if entry.count is None and entry.period:
                     known.pop(key, None)
                 elif entry.count is None:
@@ -239,7 +248,8 @@ class Archive:
             log.warning("%s is damaged. The next estimate scores that date again.", self.shelf.key(name))
             self._damaged.add(name)
             self.unsettle()
-        return [each for each in sound.values() if not each.void]
+        today = self.site.today()  # a clock that ran ahead may have found later days without recordings
+        return [each for each in sound.values() if not each.void and (each.readings or each.date <= today)]
 
     def history(self) -> list[dict[str, Any]]:
         estimates = self.estimates()

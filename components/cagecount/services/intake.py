@@ -13,8 +13,9 @@ from pydantic import BaseModel
 from cagecount.errors import RecordingError
 from cagecount.labels.known_counts import KnownCount
 from cagecount.services.archive import Archive
-from cagecount.services.media import delete_media, put_index
+from cagecount.services.media import put_index
 from cagecount.services.records import Pointer, Stored
+from cagecount.services.retention import discard_unless_wanted
 from cagecount.services.sources import Source, fetched, identity
 from cagecount.services.store.base import sha256
 from cagecount.sonar import Recording, open_recording
@@ -74,41 +75,66 @@ def clear(archive: Archive, file: Path, intake: Intake) -> None:
     is_the_copy = store.is_local(stored.key) and store.exists(stored.key) and store.local(stored.key).samefile(file)
     if time.time() < settled_at or is_the_copy:
         return
-    if not store.intact(stored.key):
-        if stored.id not in archive.expired():
-            archive.forget_sources(stored.id)
+    if stored.id not in archive.expired() and not store.intact(stored.key):
+        archive.forget_sources(stored.id)
     elif sha256(file.open("rb")) == stored.id:
         file.unlink()
 
 
 def _take_in(archive: Archive, source: Source, file: Path, memo: str, count_if_new: int | None) -> Intake:
     site, recording = archive.site, open_recording(file)
-    start = _start(archive, recording)
+    start, opening = _start(archive, recording), recording.opening()
+    others = [Archive(site, cage) for cage in site.cages if cage != archive.cage]
+    _refuse_if_elsewhere(others, file, opening)  # before the copy too, which may go over a bad link
     suffix = file.suffix.lower() if recording.extent.unit == "px" else ".aris"
     key = archive.store.put_by_content("recordings", file, suffix)
-    facts = recording.summary() | {"start": start, "opening": recording.opening(), "ingested": site.today()}
+    facts = recording.summary() | {"start": start, "opening": opening, "ingested": site.today()}
     stored, name = Stored(id=key, name=legible(file.name), suffix=suffix, **facts), f"recordings/{key}"
+    put_index(archive.store, stored.key, recording)
 
     with archive.store.lock("intake"):  # or two cages could take one recording at once
-        cages = (archive if cage == archive.cage else Archive(site, cage) for cage in site.cages)
-        holders = [each for each in cages if each.shelf.has(name)]
-        is_growing = memo != _memo(source)
-        if any(each.shelf.has(f"expired/{key}") for each in holders) or (is_growing and not holders):
-            delete_media(archive.store, stored.key)
-        else:
-            put_index(archive.store, stored.key, recording)
-        if is_growing:
-            raise RecordingError(f"{file.name} is still being written. Ingest it again when it is complete.")
-        for other in holders:
-            if other is not archive and not other.shelf.has(f"withdrawn/{key}"):
-                raise RecordingError(f"{file.name} is already in cage {other.cage}. Withdraw it there to move it.")
-        if (is_new := archive not in holders) and count_if_new is not None:  # first, so that no kill parts them
-            archive.add_counts([KnownCount(recording=key, count=count_if_new)])
+        try:
+            if memo != _memo(source):
+                raise RecordingError(f"{file.name} is still being written. Ingest it again when it is complete.")
+            _refuse_if_elsewhere(others, file, opening, key)
+        except RecordingError:
+            discard_unless_wanted(archive.store, stored)
+            raise
+        if is_new := not archive.shelf.has(name):  # these come first, so that no kill leaves it without them
+            _note_opening(archive, stored)
+            if count_if_new is not None:
+                archive.add_counts([KnownCount(recording=key, count=count_if_new)])
         archive.write(name, archive.shelf.find(name, Stored) or stored)
+        gone = [state for state in ("withdrawn", "expired") if archive.shelf.has(f"{state}/{key}")]
+        if "expired" in gone:
+            discard_unless_wanted(archive.store, stored)
     archive.shelf.write(memo, Pointer(recording=key))
-    gone = [f"it is {state}, and stays so" for state in ("withdrawn", "expired") if archive.shelf.has(f"{state}/{key}")]
-    facts = {"recording": key, "frames": stored.frames, "problems": stored.problems + gone}
+    problems = stored.problems + [f"it is {state}, and stays so" for state in gone]
+    facts = {"recording": key, "frames": stored.frames, "problems": problems}
     return Intake(cage=archive.cage, file=legible(source), status="ingested" if is_new else "known", **facts)
+
+
+def _with_opening(archive: Archive, opening: str | None) -> Stored | None:
+    """The longest of the cage's recordings that begin with this frame."""
+    pointer = archive.shelf.find(f"openings/{opening}", Pointer) if opening else None
+    return archive.shelf.find(f"recordings/{pointer.recording}", Stored) if pointer else None
+
+
+def _refuse_if_elsewhere(others: Sequence[Archive], file: Path, opening: str | None, *keys: str) -> None:
+    for other in others:
+        twin = _with_opening(other, opening)
+        for key in (*keys, twin.id) if twin else keys:
+            if other.shelf.has(f"recordings/{key}") and not other.shelf.has(f"withdrawn/{key}"):
+                raise RecordingError(f"{file.name} is already in cage {other.cage}. Withdraw it there to move it.")
+
+
+def _note_opening(archive: Archive, stored: Stored) -> None:
+    twin = _with_opening(archive, stored.opening)
+    if twin and twin.frames >= stored.frames:
+        if archive.shelf.has(f"withdrawn/{twin.id}"):  # a cut-off copy does not bring it back
+            archive.write(f"withdrawn/{stored.id}", Pointer(recording=stored.id))
+    elif stored.opening:
+        archive.shelf.write(f"openings/{stored.opening}", Pointer(recording=stored.id))
 
 
 def _start(archive: Archive, recording: Recording) -> datetime:

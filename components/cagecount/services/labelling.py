@@ -52,7 +52,7 @@ def push(archive: Archive, studio: "Studio", data: "Dataset", count: int) -> dic
     if not chosen:
         raise CagecountError(f"{archive.cage} has no frames left that were not sent or labelled. Ingest more.")
     sent = defaultdict[str, list[int]](list)
-    archive.append("pushed", Pushed(frames={each.recording: [] for each in chosen}))  # none may now expire
+    archive.keep(each.recording for each in chosen)
     try:
         for key, group in groupby(track(chosen, "Sending frames"), lambda each: each.recording):
             recording = archive.open(stored := data.entries[key].stored)
@@ -115,8 +115,11 @@ def pull(archive: Archive, studio: "Studio") -> dict[str, Any]:
         )
     submitted = read_tasks(tasks := studio.tasks(project))
     drawings, others = only_fish(submitted, {FISH})
-    labels, strangers = FrameFinder(archive).labels(drawings)
+    finder, expired = FrameFinder(archive), archive.expired()
+    usable = [each for each in drawings if not ((found := finder.find(each.picture)) and found[0].id in expired)]
+    labels, strangers = finder.labels(usable)
     version = archive.add_labels(labels, project.created)
     left = {"not_submitted": len(tasks) - len(submitted), "not_of_this_cage": len(strangers), "other_classes": others}
+    left["expired"] = len(drawings) - len(usable)
     dataset = {"version": version, "fingerprint": fingerprint_labels(archive.labels())}
     return {"cage": archive.cage, "tasks": len(tasks), **tally(labels), **left, **dataset}

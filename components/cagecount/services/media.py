@@ -25,11 +25,6 @@ def open_media(store: Store, key: str, whole: bool = False) -> Recording:
     return recording
 
 
-def delete_media(store: Store, key: str) -> None:
-    store.delete(index_key(key))
-    store.delete(key)
-
-
 def index_key(key: str) -> str:
     return f"indexes/{Path(key).stem}.npy"
 

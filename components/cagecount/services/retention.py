@@ -3,16 +3,31 @@
 import datetime as dt
 
 from cagecount.services.archive import Archive
-from cagecount.services.media import delete_media
-from cagecount.services.records import Expired, Pushed
+from cagecount.services.media import index_key
+from cagecount.services.records import Expired, Pushed, Stored
 from cagecount.services.scoring import pending
+from cagecount.services.shelf import Shelf
+from cagecount.services.store import Store
+
+
+def discard_unless_wanted(store: Store, stored: Stored) -> bool:
+    """Its content. Any cage may want it: also one that has left the site file."""
+    shelves = [Shelf(store, prefix) for prefix in store.folders("cages")]
+    holders = [shelf for shelf in shelves if shelf.has(f"recordings/{stored.id}")]
+    unexpired = [shelf for shelf in holders if not shelf.has(f"expired/{stored.id}")]
+    if unexpired and (unexpired == holders or not all(shelf.has(f"withdrawn/{stored.id}") for shelf in unexpired)):
+        return False
+    store.delete(index_key(stored.key))
+    store.delete(stored.key)
+    return True
 
 
 def expire(archive: Archive) -> int:
     """Returns how many were deleted. The caller holds the cage's lock."""
     if (days := archive.site.keep_recordings_days) is None:
         return 0
-    last_day = archive.site.today() - dt.timedelta(days + 1)
+    newest = max(map(archive.date_of, archive.recordings()), default=archive.site.today())
+    last_day = min(archive.site.today(), newest) - dt.timedelta(days + 1)  # one clock that runs ahead deletes nothing
     successors, present = archive.successors(), set(archive.store.keys("recordings"))
     old = [
         stored
@@ -23,8 +38,8 @@ def expire(archive: Archive) -> int:
     ]
     if not old:
         return 0
-    pushed = {key for each in archive.shelf.all("pushed", Pushed) for key in each.frames if key in successors}
-    needed = {*archive.known_counts(), *archive.labels(), *(successors[key].id for key in pushed)}
+    kept = archive.kept().union(*(each.frames for each in archive.shelf.all("pushed", Pushed)))
+    needed = {*archive.known_counts(), *archive.labels(), *(successors[key].id for key in kept & successors.keys())}
     waiting, deleted = pending(archive), 0
     scored = {each.date: each for each in archive.estimates() if each.date not in waiting}
     for stored in old:
@@ -32,6 +47,5 @@ def expire(archive: Archive) -> int:
         if whole.id not in needed and (estimate := scored.get(archive.date_of(whole))):
             record = Expired(recording=stored.id, layout=estimate.layout, model_version=estimate.model_version)
             archive.shelf.write(f"expired/{stored.id}", record)
-            delete_media(archive.store, stored.key)
-            deleted += 1
+            deleted += discard_unless_wanted(archive.store, stored)
     return deleted

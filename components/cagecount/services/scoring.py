@@ -73,13 +73,20 @@ def _stands(archive: Archive, estimate: Estimate | None, recordings: Sequence[St
     name, geometry = archive.site.layout_on(archive.cage, estimate.date) or (None, None)
     same_recordings = {each.recording for each in estimate.readings} == {each.id for each in recordings}
     same_layout = not recordings or estimate.layout == name or estimate.geometry == geometry
-    return same_recordings and same_layout and all(each.fault != "failed" for each in estimate.readings)
+    can_stay = same_layout or not archive.expired().isdisjoint(each.id for each in recordings)
+    return same_recordings and can_stay and all(each.fault != "failed" for each in estimate.readings)
 
 
 def _detect(cage: str, stored: Stored, layout: Any, version: Any, site: Site) -> None:
     from cagecount.services.registry import Registry
 
     Archive(site, cage).scan(stored, Registry(site, layout).load(version).detector)
+
+
+def _planned(blank: Estimate, layout: str, versioned: "Versioned") -> tuple[Estimate, "CageModel"]:
+    version, model = versioned
+    update = {"layout": layout, "geometry": model.card.layout, "model_version": version}
+    return blank.model_copy(update=update | {"detector": model.detector.fingerprint}), model
 
 
 class Scorer:
@@ -123,26 +130,25 @@ class Scorer:
         if not recordings:
             void = date in map(self.archive.date_of, self.archive.recordings())
             return blank.model_copy(update={"status": "no_data", "reason": "nothing was recorded", "void": void}), None
+        if earlier := self._before_expiry(recordings):
+            return _planned(blank, *earlier)
         if not (found := site.layout_on(cage, date)):
             return blank.model_copy(update={"reason": "the date is before the cage's first layout"}), None
         name, layout = found
-        if not (champion := self._model(name, recordings)):
+        if not (champion := self._registry(name).champion):
             return blank.model_copy(update={"layout": name, "reason": self._untrained(date)}), None
-        version, model = champion
-        if differences := layout.differences(model.card.layout):
+        if differences := layout.differences(champion.model.card.layout):
             reason = f"the layout differs from the model's: {', '.join(differences)}"
             return blank.model_copy(update={"layout": name, "reason": reason}), None
-        update = {"layout": name, "geometry": layout, "model_version": version, "detector": model.detector.fingerprint}
-        return blank.model_copy(update=update), model
+        return _planned(blank, name, champion)
 
-    def _model(self, layout: str, recordings: Sequence[Stored]) -> "Versioned | None":
-        """The champion, unless recordings have expired: then the model whose detections are left of them."""
-        registry, expired = self._registry(layout), self.archive.expired()
-        for key in expired.intersection(each.id for each in recordings):
+    def _before_expiry(self, recordings: Sequence[Stored]) -> tuple[str, "Versioned"] | None:
+        """Of expired recordings only one model's detections are left, so their date stays with that model."""
+        for key in self.archive.expired().intersection(each.id for each in recordings):
             record = self.archive.shelf.find(f"expired/{key}", Expired)
-            if record and record.layout == layout and record.model_version:
-                return registry.versioned(record.model_version)
-        return registry.champion
+            if record and record.layout and record.model_version:
+                return record.layout, self._registry(record.layout).versioned(record.model_version)
+        return None
 
     def neighbours(self, estimate: Estimate) -> dict[int, "CageModel"]:
         """The layout's other models that gave the nearest numbers before and after this date."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -53,7 +54,7 @@ def find_damage(archive: Archive) -> Iterator[dict[str, str]]:
         try:
             check()
         except DamagedError as error:
-            archive.forget_sources(key.rpartition("/")[2].partition(".")[0])
+            archive.forget_sources(Path(key).stem)
             yield {"cage": archive.cage, "object": key, "reason": str(error)}
 
 
@@ -61,7 +62,7 @@ def _checks(archive: Archive) -> Iterator[tuple[str, Callable[[], object]]]:
     shelf, store = archive.shelf, archive.store
 
     def check_content(key: str) -> None:
-        if not store.intact(key):
+        if not store.intact(key) and Path(key).stem not in archive.expired():  # it may have, meanwhile
             raise store.damaged(key)
 
     for folder, kind in IRREPLACEABLE.items():

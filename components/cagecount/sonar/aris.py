@@ -47,7 +47,7 @@ def _shape_at(content: bytes, offset: int) -> tuple[int, int] | None:
 
 
 class ArisRecording(Recording):
-    """Trusts the frame headers and the file's size. The file header gives only the signature."""
+    """Trusts the frame headers and the file's size. The file header can only show that frames are lost."""
 
     def __init__(self, path: Path, opener: Callable[[], BinaryIO] | None = None, index: bytes | None = None) -> None:
         """A file that is elsewhere comes with its `opener`, and an earlier `index()` spares reading each header."""
@@ -114,7 +114,7 @@ class ArisRecording(Recording):
 
     def _frame_shape(self, file: BinaryIO) -> tuple[int, int]:
         head = file.read(2 * HEADER_BYTES)
-        signature = int.from_bytes(head[:4], "little")
+        signature, self._promised = (int.from_bytes(head[at : at + 4], "little") for at in (0, 4))
         if signature in DIDSON_SIGNATURES:
             raise self._refusal("is a DIDSON file, which has another layout. Export it as MP4 or AVI.")
         if signature != SIGNATURE:
@@ -139,6 +139,8 @@ class ArisRecording(Recording):
             raise self._refusal(f"has {count:,} frames; the limit is {MAX_FRAMES:,}. Record shorter files.")
         if spare:
             self.problems.append(f"cut off in frame {count}: its {spare:,} bytes and all after it are lost")
+        elif count < self._promised <= MAX_FRAMES:
+            self.problems.append(f"cut off: {self._promised - count:,} of its {self._promised:,} frames are lost")
         if index:
             if (known := np.load(io.BytesIO(index))).dtype != PACKED_HEADER or len(known) != count:
                 raise ValueError("the index is not this file's")

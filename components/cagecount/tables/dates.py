@@ -63,7 +63,7 @@ def _readings(row: Row, column: str) -> dict[str, Span]:
         except (ValueError, ArithmeticError):
             continue
         as_written = not numeric or first.day == int(fields[order.index("d")])
-        likely = not year_first or int(fields[0]) >= 20  # 14/03/26 is not of 2014
+        likely = not year_first or (int(fields[0]) >= 20 and "." not in text)  # 14/03/26 is not of 2014
         if as_written and likely and first.date() == last.date() and not first.tzinfo:
             readings[order] = first, last
     if not readings:

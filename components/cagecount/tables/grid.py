@@ -27,6 +27,7 @@ from cagecount.tables.row import Row, column_of
 from cagecount.tables.workbook import Grid, sheets
 
 HEADER_SEARCH_ROWS = 50
+SEPARATORS = (",", ";", "\t", "|")
 TOTALS = {"total", "totals", "subtotal", "grandtotal", "sum", "合计", "总计", "小计"}
 
 
@@ -46,7 +47,7 @@ def read_table(path: Path, *forms: Sequence[str], headless: Sequence[str] = ()) 
     filled = [name for name, (_, rows) in tables.items() if rows]
     if not filled:
         raise TableError(f"{path.name} has no rows under its header.")
-    if len(filled) > 1:
+    if len(filled) > 1 and filled[0] not in SEPARATORS:
         raise TableError(f"{path.name} has tables in '{filled[0]}' and '{filled[1]}'. Join them, or keep one.")
     return tables[filled[0]]
 
@@ -61,8 +62,8 @@ def _grids(path: Path) -> Iterator[tuple[str, Grid]]:
         yield from sheets(path)
         return
     text = read_text(path)
-    for separator in ",;\t|":
-        yield f"columns split by {separator}", _split(text, separator)
+    for separator in SEPARATORS:
+        yield separator, _split(text, separator)
 
 
 def _split(text: str, separator: str) -> Grid:

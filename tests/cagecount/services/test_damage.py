@@ -76,7 +76,7 @@ def test_a_date_whose_estimate_is_damaged_is_due_again(archive):
 
 
 def test_a_check_names_each_object_that_cannot_be_made_again(archive, source):
-    keys = [key for key in archive.store.walk() if "/sources/" not in key]
+    keys = [key for key in archive.store.walk() if "/sources/" not in key and "/openings/" not in key]
     for key in keys:
         flip(archive.store.local(key))
         assert [row["object"] for row in find_damage(afresh(archive))] == [key]

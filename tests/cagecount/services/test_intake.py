@@ -44,8 +44,17 @@ def test_a_file_that_grows_during_its_ingest_leaves_nothing(archive, whole, monk
     assert archive.store.walk() == []
 
 
-def test_a_stalled_copy_is_not_cleared_from_the_inbox(archive, whole):
+def test_a_cut_off_copy_enters_no_other_cage_and_undoes_no_withdrawal(archive, whole):
+    take_in(archive, whole)
     whole.write_bytes(whole.read_bytes()[:50_000])
+    assert "already in cage ../a" in take_in(Archive(archive.site, "b"), whole).problems[0]
+    archive.withdraw(*archive.recordings())
+    assert ("it is withdrawn, and stays so" in take_in(archive, whole).problems, archive.recordings()) == (True, [])
+
+
+@pytest.mark.parametrize("size", [50_000, 1024 + 4 * (1024 + 96 * 130)], ids=["in a frame", "between frames"])
+def test_a_stalled_copy_is_not_cleared_from_the_inbox(archive, whole, size):
+    whole.write_bytes(whole.read_bytes()[:size])
     os.utime(whole, (0, 0))
     intake.clear(archive, whole, take_in(archive, whole))
     assert whole.exists()

@@ -66,13 +66,15 @@ class Bench:
         self.weights = Registry(trained.site, "raft").champion.model.detector.folder / "weights.safetensors"
         self.template = farm = Farm(shutil.copytree(trained.folder, folder / "template"))
         farm.edit(lambda site: site.update(label_studio_url="${SOAK_STUDIO}"))
+        farm.night("raft-1", -1, 200, 2, sonar=SECONDS)
+        farm.score("raft-1")
         farm.run("label", "push", "raft-1", "--frames", 6)
         for task in studio.tasks.list(project=project_of(Archive(farm.site, "raft-1")).id):
             studio.annotations.create(task.id, result=task.predictions[0].result)
         farm.night("raft-1", 0, 200, 2, sonar=SECONDS)
         with patch.object(Site, "today", lambda site: date(2026, 4, 2)):  # a night that is old enough to expire
             farm.score("raft-1")
-        for day, fish in enumerate((200, 200, 120), 1):
+        for day, fish in enumerate((200, 200, 120), 40):
             for path in farm.night("raft-1", day, fish, 2, sonar=SECONDS):
                 os.utime(path, (0, 0))
         with self.farm("pull", True) as (served, _):  # the servers' own champion
@@ -172,8 +174,8 @@ def test_running_again_after_a_fault_gives_what_an_undisturbed_run_gives(bench):
 
 def test_the_undisturbed_runs_do_their_work(bench):
     ingested, scored = bench.undisturbed("ingest", False)[1], bench.undisturbed("estimate", False)[1]
-    assert Counter(row["status"] for row in ingested["recordings"]) == {"stored": 12 + 6, "expired": 2}
-    assert (len(ingested["contents"]), len(ingested["inbox"])) == (12 + 6, 2)
-    assert [bool(row["population"]) for row in scored["history"]] == [True] * 4
+    assert Counter(row["status"] for row in ingested["recordings"]) == {"stored": 14 + 6, "expired": 2}
+    assert (len(ingested["contents"]), len(ingested["inbox"])) == (14 + 6, 4)
+    assert [bool(row["population"]) for row in scored["history"]] == [True] * 5
     assert bench.undisturbed("pull", False)[1]["labels"][0] == 2
     assert all(row["population"] for row in bench.undisturbed("train", False)[1]["history"])

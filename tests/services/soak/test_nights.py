@@ -138,6 +138,7 @@ def test_nothing_is_lost_or_doubled_and_memory_stays_flat(trained):
                 barge.night(fault := fault if day < NIGHTS - 1 else "none")  # which makes up for all before it
                 memory.append((barge.servers_mb(), barge.run_mb))
                 print(f"Night {day + 1}, {fault}: servers {memory[-1][0]:.0f} MB, a run {barge.run_mb:.0f} MB")
+            assert len(RESTARTS) + 1 >= NIGHTS or "stopped or killed" in str(hook.messages)
             assert (barge.count("flow_runs"), barge.count("task_runs")) == (0, 0)
             assert httpx.get(f"http://127.0.0.1:{served.mlflow}/health", trust_env=False).is_success
 

@@ -3,6 +3,8 @@
 from functools import cache
 from pathlib import Path
 
+from cagecount.errors import ServiceError
+from cagecount.fingerprint import fingerprint
 from cagecount.services.addresses import expand
 from cagecount.services.store.base import MOVED, Store
 from cagecount.services.store.folder import FolderStore
@@ -26,7 +28,17 @@ def reach_store(site: Site) -> Store:
     """The site's store, once it has answered and is known to be in use."""
     (store := open_store(site)).greet()
     store.refuse_if_moved()
+    if isinstance(store, FolderStore) and not store.root.is_relative_to(site.folder):
+        _refuse_if_unmounted(store, site.work_path(f"store-in-use-{fingerprint(store.address)}"))
     return store
+
+
+def _refuse_if_unmounted(store: FolderStore, witness: Path) -> None:
+    """Or a new store would begin under the mount point, and vanish when the disk comes back."""
+    if not witness.exists() and store.exists("cages"):
+        witness.touch()
+    if witness.exists() and not store.exists("cages"):
+        raise ServiceError(f"The store {store.root} has gone. Mount its disk, or delete {witness} to start afresh.")
 
 
 @cache

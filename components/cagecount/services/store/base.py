@@ -48,6 +48,10 @@ class Store(ABC):
         """The objects directly under a prefix, sorted."""
 
     @abstractmethod
+    def folders(self, prefix: str) -> list[str]:
+        """The prefixes directly under one, sorted."""
+
+    @abstractmethod
     def walk(self) -> list[str]:
         """Every object, sorted."""
 

@@ -76,12 +76,12 @@ class Bucket:
             answer = getattr(self.client, operation)(Bucket=self.name, Key=key, **options)
             return answer | {"Body": answer["Body"].read()} if "Body" in answer else answer
 
-    def objects(self, prefix: str, **options: Any) -> Iterator[dict[str, Any]]:
+    def objects(self, prefix: str, part: str = "Contents", **options: Any) -> Iterator[dict[str, Any]]:
         with self._errors():
             for page in self.client.get_paginator("list_objects_v2").paginate(
                 Bucket=self.name, Prefix=prefix, **options
             ):
-                yield from page.get("Contents", ())
+                yield from page.get(part, ())
 
     def greet(self) -> None:
         def list_one() -> None:

@@ -70,6 +70,9 @@ class FolderStore(Store):
         entries = list(os.scandir(self.local(prefix))) if self.exists(prefix) else []
         return sorted(f"{prefix}/{entry.name}" for entry in entries if entry.name[0] != "." and entry.is_file())
 
+    def folders(self, prefix: str) -> list[str]:
+        return sorted(f"{prefix}/{path.name}" for path in self.local(prefix).glob("*/"))
+
     def walk(self) -> list[str]:
         files = (Path(folder, name) for folder, _, names in os.walk(self.root, followlinks=True) for name in names)
         keys = (file.relative_to(self.root).as_posix() for file in files)

@@ -60,6 +60,10 @@ class S3Store(Store):
     def keys(self, prefix: str) -> list[str]:
         return self._listed(f"{prefix}/", Delimiter="/")
 
+    def folders(self, prefix: str) -> list[str]:
+        found = self.bucket.objects(f"{self._root}{prefix}/", "CommonPrefixes", Delimiter="/")
+        return sorted(each["Prefix"].removeprefix(self._root).rstrip("/") for each in found)
+
     def walk(self) -> list[str]:
         return self._listed("")
 
