@@ -29,13 +29,13 @@ down: install
 	@$(BIN)/python -m infra.stack down
 
 test-services: install .tools/installed
-	$(BIN)/pytest tests/services
+	$(BIN)/pytest tests/stack
 
 test: install
 	$(BIN)/pytest
 
 soak: install .tools/installed
-	SOAK_FAULTS=200 SOAK_NIGHTS=30 SOAK_CAGES=10 $(BIN)/pytest -s tests/services/soak
+	SOAK_FAULTS=200 SOAK_NIGHTS=30 SOAK_CAGES=10 $(BIN)/pytest -s tests/stack/soak
 
 fuzz: install
 	$(BIN)/python -m tests.cagecount.sonar.fuzz 100000
@@ -61,7 +61,7 @@ bench-accuracy: install
 	$(BIN)/python -m benchmarks.open_problems
 
 bench-compare: install
-	$(BIN)/python -m benchmarks.compare
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.compare
 
 # Needs uv. Keeps the pinned versions that still fit pyproject.toml.
 lock:

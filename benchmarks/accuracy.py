@@ -17,9 +17,9 @@ import torch
 from benchmarks.dataset import BUILD, LEVELS, START
 from benchmarks.markdown import print_table
 from cagecount.estimator.calibration import Calibration
+from cagecount.estimator.candidates import CANDIDATES, PAPER, PAPER_STUDY
 from cagecount.estimator.features import extract, top
 from cagecount.estimator.levels import hold_out
-from cagecount.estimator.regressors import CANDIDATES, PAPER, PAPER_STUDY
 from cagecount.population.estimate import Estimate
 from cagecount.population.pooling import pool, read
 from cagecount.population.trend import follow

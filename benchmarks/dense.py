@@ -7,10 +7,10 @@ from benchmarks import net
 from benchmarks.accuracy import calibrate, paper_pooled, pooled
 from benchmarks.dataset import START, Bursts, labelled, split
 from benchmarks.detectors import scans, trained, varied
+from benchmarks.elsewhere import SAMPLES
 from benchmarks.new_layout import nightly
-from benchmarks.sites import SAMPLES
+from cagecount.estimator.candidates import PAPER
 from cagecount.estimator.features import extract
-from cagecount.estimator.regressors import PAPER
 from cagecount.simulator import PAPER_LAYOUT, Scene
 from cagecount.simulator.farm import campaign
 

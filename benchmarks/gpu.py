@@ -1,19 +1,17 @@
 """The speed comparison on a GPU: half precision in torch on both sides, from file to boxes."""
 
-from benchmarks.dataset import START, held_out
+from benchmarks.dataset import held_out
 from benchmarks.detectors import found_and_true
 from benchmarks.markdown import print_table
-from benchmarks.speed import OURS, RECORDING, STOCK, frames_per_s
+from benchmarks.speed import OURS, STOCK, frames_per_s, write_recording
 from benchmarks.stock import StockDetector
 from cagecount.detector.evaluation import evaluate
-from cagecount.simulator import Scene, Sonar, write_aris
 
 BATCHES = (32, 128)
 
 
 def main() -> None:
-    if not RECORDING.exists():
-        write_aris(RECORDING, Scene(60, 0, 990), Sonar(seconds=120), START)
+    write_recording()
     labelled, rows = held_out(), {OURS: [OURS.detector()]}
     for row in (row for row in STOCK if row.route == "torch"):
         rows[row] = [StockDetector(row.stock, row.route, batch, half=True) for batch in BATCHES]

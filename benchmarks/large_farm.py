@@ -12,8 +12,8 @@ from benchmarks.dataset import START
 from benchmarks.markdown import print_table
 from benchmarks.site import CAGE, BenchmarkSite, timed_site
 from cagecount.services.archive import Archive
-from cagecount.services.media import open_media, put_index
 from cagecount.services.store import open_store
+from cagecount.services.store.media import open_media, put_index
 from cagecount.simulator import Sonar
 from cagecount.simulator.farm import campaign, record
 from cagecount.site import load_site

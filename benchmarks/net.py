@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.dataset import Bursts, Labelled, labelled, nights, split
 from benchmarks.detectors import detecting, found_and_true, judged, trained, varied
-from benchmarks.sites import ELSEWHERE, SAMPLES
+from benchmarks.elsewhere import ELSEWHERE, SAMPLES
 from cagecount.detector.evaluation import evaluate
 from cagecount.detector.inference import Detector
 from cagecount.labels.boxes import iou

@@ -7,7 +7,7 @@ from benchmarks import net
 from benchmarks.accuracy import calibrate, pooled
 from benchmarks.dataset import LEVELS, START, labelled, nights, split
 from benchmarks.detectors import judged, scans, trained, varied
-from benchmarks.sites import ELSEWHERE
+from benchmarks.elsewhere import ELSEWHERE
 from cagecount.estimator.calibration import Calibration
 from cagecount.estimator.carrying import carry
 from cagecount.estimator.features import extract
@@ -25,7 +25,6 @@ def measure(seed: int) -> dict[str, dict[str, float]]:
     test = labelled(nights(first - 900, 16, **there.scene), 40, there.sonar)
     after = trained(preset, *few, start=before)
     detectors = {
-        "No new labels": before,
         "25 frames, warm start": after,
         "100 frames, from scratch": trained(preset, *many),
     }

@@ -14,7 +14,7 @@ from benchmarks.dataset import BUILD, START
 from benchmarks.markdown import print_table
 from benchmarks.site import CAGE, BenchmarkSite, measured, timed_site
 from cagecount.services.archive import Archive
-from cagecount.services.intake import take_in
+from cagecount.services.recordings.intake import take_in
 from cagecount.simulator import Sonar
 from cagecount.simulator.farm import campaign, record
 from cagecount.site import load_site

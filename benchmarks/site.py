@@ -12,6 +12,7 @@ import psutil
 import yaml
 
 from benchmarks.dataset import BUILD
+from cagecount.detector.inference import WEIGHTS
 
 CAGE = "raft-1"
 
@@ -75,7 +76,7 @@ def timed_site() -> BenchmarkSite:
     from benchmarks.detectors import varied
     from benchmarks.speed import default_detector
 
-    site, weights = BenchmarkSite("timed"), default_detector().folder / "weights.safetensors"
+    site, weights = BenchmarkSite("timed"), default_detector().folder / WEIGHTS
     site.set(max_error_percent=100)
     site.preset("brief", varied(epochs=1, learning_rate=1e-5))
     campaign = "--recordings", 4, "--fish", 20, 50, 80, "--labelled-frames", 8, "--seed", 7, "--frames-per-s", 0.25

@@ -51,6 +51,11 @@ YARDSTICK = Row("yolov8n", 640, "OpenVINO INT8")
 STOCK = [Row(family, size, route) for family in FAMILIES for size in SIZES for route in ROUTES]
 
 
+def write_recording() -> None:
+    if not RECORDING.exists():
+        write_aris(RECORDING, Scene(60, 0, 990), Sonar(seconds=120), START)
+
+
 def default_detector() -> Detector:
     return trained(FAST, *training_and_validation())
 
@@ -59,7 +64,7 @@ def accuracy(row: Row) -> dict[str, float]:
     """Counts are taken at the confidence that suits the validation recordings."""
     folder = default_detector().folder if row == OURS else row.stock.folder
     if not (path := folder / f"{row.route}.json").exists():
-        detect, *_ = [row.detector(batch) for batch in BATCHES]
+        detect, *_ = [row.detector(batch) for batch in BATCHES]  # each is exported now, and not while timed
         confidence = evaluate(*found_and_true(detect, training_and_validation()[1])).best_confidence
         found, truth = found_and_true(detect, held_out())
         error = count_error([rows[rows[:, 4] >= confidence] for rows in found], truth)
@@ -126,8 +131,7 @@ def training_times() -> None:
 
 def main() -> None:
     figures = {row: accuracy(row) for row in (OURS, *STOCK)}
-    if not RECORDING.exists():
-        write_aris(RECORDING, Scene(60, 0, 990), Sonar(seconds=120), START)
+    write_recording()
     if "--prepare" in sys.argv:
         return
     for row, own in figures.items():

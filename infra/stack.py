@@ -82,8 +82,8 @@ class Stack:
         for name in ("mlflow", "prefect", "label-studio"):
             self.wait(name)
 
-    def down(self, *names: str) -> None:
-        for name in names or reversed(self.ports):
+    def down(self) -> None:
+        for name in reversed(self.ports):
             if process := self.process(name):
                 family = [process, *process.children(recursive=True)]
                 for each in family:

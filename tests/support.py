@@ -1,5 +1,6 @@
 """Builders shared by the tests."""
 
+import os
 import socket
 import struct
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from cagecount.services.recordings.intake import take_in
 from cagecount.simulator import Scene, Sonar, write_aris
 
 SHARED = Path(__file__).parents[2] / "shared/data"
@@ -65,3 +67,20 @@ def wait_for(condition, seconds=180, step=0.5):
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
         time.sleep(step)
     return result
+
+
+def without_prefect():
+    """The environment for a process that must start its own Prefect, as on a user's machine."""
+    return {key: value for key, value in os.environ.items() if not key.startswith("PREFECT_")}
+
+
+def drain_prefect():
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all()
+    APILogWorker.drain_all()
+
+
+def add_recording(archive, seed=0, start=START):
+    return take_in(archive, short_recording(archive.site.folder / f"{seed}.aris", seed, start)).recording

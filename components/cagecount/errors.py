@@ -1,5 +1,7 @@
 """Errors that a user can put right. Each message names the cause and the remedy."""
 
+import errno
+
 
 class CagecountError(Exception):
     """The command line prints these without a traceback."""
@@ -49,3 +51,7 @@ class NewerFormatError(CagecountError):
 
     def __str__(self) -> str:
         return "The store was written by a newer cagecount. Upgrade this one."
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)

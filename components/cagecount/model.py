@@ -18,7 +18,7 @@ from cagecount.estimator.features import extract
 from cagecount.labels import Scan
 from cagecount.population import pooling
 from cagecount.population.conditions import Conditions, setting_differences
-from cagecount.population.estimate import Fault, Pooled, Reading
+from cagecount.population.estimate import Pooled, Reading, refusal
 from cagecount.site import Layout
 from cagecount.sonar import open_recording
 from cagecount.sonar.recording import Settings
@@ -84,7 +84,3 @@ class CageModel:
 def _checksums(folder: Path) -> bytes:
     files = (folder / name for name in (CARD, *DETECTOR_FILES))
     return json.dumps({file.name: zlib.crc32(file.read_bytes()) for file in files if file.exists()}).encode()
-
-
-def refusal(recording: str, name: str, fault: Fault, why: str) -> Reading:
-    return Reading(recording=recording, name=name, fault=fault, dropped=why)

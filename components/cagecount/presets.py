@@ -8,8 +8,8 @@ from pydantic import PositiveFloat
 from cagecount.configs import CONFIGS
 from cagecount.detector.spec import NetworkSpec, Recipe
 from cagecount.errors import SiteError
+from cagecount.section import Section
 from cagecount.site.file import load_yaml
-from cagecount.site.schema import Section
 
 
 class Preset(Section):

@@ -2,7 +2,6 @@
 
 import argparse
 import datetime as dt
-import errno
 import logging
 import os
 import shutil
@@ -11,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from cagecount.errors import CagecountError, DiskFullError, ServiceError
+from cagecount.errors import CagecountError, DiskFullError, ServiceError, is_disk_full
 from cagecount_flows import commands
 
 Argument = tuple[str, dict[str, Any]]
@@ -138,7 +137,7 @@ COMMANDS: list[tuple[str, str, Callable[..., Any], list[Argument]]] = [
         arg("--out", "report.html in the site unless given", _path),
     ]),
     ("store check", "read everything back, and name what is damaged", commands.check_store, []),
-    ("store move", "copy the store elsewhere, and use it there", commands.flow("ingest", "move_store"), [
+    ("store move", "copy the store elsewhere, and use it there", commands.flow("store", "move_store"), [
         arg("to", "an empty folder, or s3://BUCKET/PREFIX", _place),
     ]),
     ("worker", "run the trainings of the site's training_pool on this machine", commands.worker, []),
@@ -183,7 +182,7 @@ def _cause(error: Exception, site: Path) -> Exception | None:
         return error
     if site.is_dir() and shutil.disk_usage(site).free < 10**6:
         return DiskFullError(site)
-    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+    if is_disk_full(error):
         return DiskFullError(getattr(error, "filename", None) or "the site or its store")
     return error if isinstance(error, CagecountError | OSError) else None
 

@@ -17,9 +17,9 @@ def greet_dask(site: Site) -> int:
     """The number of workers."""
     from distributed import Client
 
-    from cagecount.services.tracking import remote_uri
+    from cagecount.services.tracking import mlflow_url
 
-    if not remote_uri(site):
+    if not mlflow_url(site):
         raise SiteError("Dask's workers fetch models from an MLflow server. Set `mlflow_url`, or remove `dask_url`.")
     address = expand(site.dask_url)
 
@@ -39,11 +39,11 @@ def spread_of(site: Site) -> Spread | None:
 def _spread(site: Site, name: str, jobs: Sequence[Job]) -> list[BaseException]:
     from prefect_dask.task_runners import DaskTaskRunner
 
-    from cagecount.services.tracking import remote_uri
+    from cagecount.services.tracking import mlflow_url
 
     greet_dask(site)
     # A password stays in the environment: each worker has its own.
-    shared = site.model_copy(update={"notify": [], "mlflow_url": site.mlflow_url or remote_uri(site)})
+    shared = site.model_copy(update={"notify": [], "mlflow_url": site.mlflow_url or mlflow_url(site)})
     errors: list[BaseException] = []
     with DaskTaskRunner(address=expand(site.dask_url)) as runner:
         task = task_of(name, _run)

@@ -1,4 +1,4 @@
-"""What each command does. Those that change a site run a flow; the others import neither Prefect nor torch."""
+"""What each command does. Those that change a site run a flow; the others start no Prefect server."""
 
 import datetime as dt
 from collections.abc import Callable
@@ -154,19 +154,19 @@ def history(site: Path, cage: str | None, csv: Path | None) -> Result:
 
 
 def recordings(site: Path, cage: str | None) -> Result:
-    from cagecount.services.stocktaking import list_recordings
+    from cagecount.services.recordings.stocktaking import list_recordings
 
     rows = [row for archive in _archives(site, cage) for row in list_recordings(archive)]
     return Result(rows, None if rows else "There are no recordings yet. Run `cagecount ingest`.")
 
 
 def check_store(site: Path) -> Result:
-    rows = flow("ingest", "check_store")(site).data
+    rows = flow("store", "check_store")(site).data
     return Result(rows, "\n".join(row["reason"] for row in rows) or "Nothing is damaged or missing.", bool(rows))
 
 
 def report(site: Path, out: Path | None) -> Result:
-    from cagecount.services.reporting import write_report
+    from cagecount.services.nightly.reporting import write_report
     from cagecount.site import load_site
 
     path = write_report(load_site(site), out)

@@ -81,10 +81,7 @@ def _serve(site: Site, wanted: list[RunnerDeployment]) -> None:
     names = {deployment.name for deployment in wanted}
     with get_client(sync_client=True) as client:
         for run in end_killed_runs(site, served_before=dt.datetime.now(dt.UTC)):
-            if run.deployment_id and run.parameters.keys() == {
-                "site",
-                "cage",
-            }:  # a night that was cut off
+            if run.deployment_id and client.read_flow(run.flow_id).name == nightly.name:  # make up for it at once
                 client.create_flow_run_from_deployment(run.deployment_id)
         for old in client.read_deployments():
             if old.parameters.get("site") == str(site.folder) and old.name not in names:

@@ -6,12 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from cagecount.errors import CagecountError, ServiceError
-from cagecount.services import labelling, tracking, tuning
-from cagecount.services.addresses import expand, redact
+from cagecount.services import tracking
+from cagecount.services.addresses import redact
+from cagecount.services.labelling import loop
+from cagecount.services.nightly import notify
 from cagecount.services.registry import current_registry
 from cagecount.services.store import is_s3, open_store, reach_store
+from cagecount.services.training import tuning
 from cagecount.site import Site
-from cagecount_flows.runtime import configure_prefect, remote_url, served_url
+from cagecount_flows.runtime import configure_prefect, prefect_url, served_url
 
 Check = Callable[[], str]
 THREADS = 8
@@ -20,12 +23,12 @@ THREADS = 8
 def examine(site: Site) -> list[dict[str, str]]:
     services: dict[str, Check] = {"store": partial(_store, site), "MLflow": partial(_mlflow, site)}
     services |= {"Prefect": partial(_prefect, site), "Optuna": partial(_optuna, site)}
-    if labelling.studio_address(site):
+    if loop.studio_address(site):
         services["Label Studio"] = partial(_label_studio, site)
     if site.dask_url:
         services["Dask"] = partial(_dask, site)
     if site.notify:
-        services["notify"] = partial(_notify, site)
+        services["notify"] = partial(notify.check, site)
     with ThreadPoolExecutor(THREADS) as threads:
         rows = list(threads.map(_row, services, services.values()))
     has_mlflow = rows[1]["status"] == "ok"
@@ -58,33 +61,23 @@ def _mlflow(site: Site) -> str:
 
 def _prefect(site: Site) -> str:
     configure_prefect(site)
-    return redact(remote_url(site) or served_url(site) or "embedded")
+    return redact(prefect_url(site) or served_url(site) or "embedded")
 
 
 def _optuna(site: Site) -> str:
     tuning.connect_optuna(site)
-    return redact(expand(site.optuna_url) or "optuna.db")
+    return redact(tuning.optuna_server(site).address)
 
 
 def _label_studio(site: Site) -> str:
-    labelling.connect_studio(site)
-    return redact(labelling.studio_address(site))
+    loop.connect_studio(site)
+    return redact(loop.studio_address(site))
 
 
 def _dask(site: Site) -> str:
     from cagecount_flows.cluster import greet_dask
 
     return f"{greet_dask(site)} workers"
-
-
-def _notify(site: Site) -> str:
-    import apprise
-
-    apprise.logger.disabled = True  # it quotes addresses
-    for place, address in enumerate(site.notify, 1):
-        if not apprise.Apprise(expand(address)):
-            raise CagecountError(f"Address {place} in `notify` is not one that Apprise knows.")
-    return f"{len(site.notify)} addresses; nothing was sent"
 
 
 def _cage(site: Site, name: str, has_mlflow: bool) -> str:

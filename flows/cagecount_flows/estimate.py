@@ -12,15 +12,16 @@ from prefect.events import emit_event
 
 from cagecount.errors import CagecountError
 from cagecount.population.alerts import new_alerts
-from cagecount.population.estimate import Estimate, Pooled, Reading
+from cagecount.population.estimate import Estimate, Pooled, Reading, refusal
 from cagecount.population.trend import follow
 from cagecount.progress import track
-from cagecount.services import notify
 from cagecount.services.addresses import first_line, why
 from cagecount.services.archive import Archive
-from cagecount.services.records import Stored
-from cagecount.services.scoring import Scorer, is_settled, pending, settle
+from cagecount.services.nightly import notify
+from cagecount.services.nightly.schedule import is_settled, pending, settle
+from cagecount.services.nightly.scoring import Scorer
 from cagecount.services.store import reach_store
+from cagecount.services.store.records import Stored
 from cagecount.site import key_part, load_site
 from cagecount_flows.cluster import spread_of
 from cagecount_flows.tasks import step
@@ -102,15 +103,14 @@ def _score_date(scorer: Scorer, date: dt.date, recordings: list[Stored]) -> Esti
         others = {version: pooled_by(other).log_population for version, other in scorer.neighbours(result).items()}
         return result.model_copy(update={"other_versions": {key: each for key, each in others.items() if each}})
     except Exception as error:  # the farm hears of it, and the next run tries again
-        unread = [Reading(recording=stored.id, name=stored.name) for stored in recordings]
-        return Estimate(cage=scorer.archive.cage, date=date, status="failed", reason=why(error), readings=unread)
+        return scorer.unscored(date, recordings, "failed", why(error))
 
 
 def _reading(scorer: Scorer, model: "CageModel", stored: Stored) -> Reading:
     try:
         return read_recording(scorer, model, stored)
     except Exception as error:  # whatever broke, the other recordings still count
-        return Reading(recording=stored.id, name=stored.name, fault="failed", dropped=why(error))
+        return refusal(stored.id, stored.name, "failed", why(error))
 
 
 def _alert(archive: Archive, scored: list[Estimate]) -> None:

@@ -11,11 +11,10 @@ from cagecount.errors import CagecountError, DamagedError
 from cagecount.labels.known_counts import KnownCount, read_counts
 from cagecount.population.diary import read_events
 from cagecount.progress import track
-from cagecount.services import intake, moving, retention, stocktaking
 from cagecount.services.archive import Archive
-from cagecount.services.intake import Intake
-from cagecount.services.label_import import named_in
-from cagecount.services.sources import find_sources
+from cagecount.services.recordings import intake, retention
+from cagecount.services.recordings.intake import Intake
+from cagecount.services.recordings.sources import find_sources
 from cagecount.services.store import is_s3, reach_store
 from cagecount.site import load_site
 from cagecount_flows.tasks import step
@@ -37,8 +36,10 @@ def ingest(
         if not (paths or settings.cages[name].inbox) and cage:
             raise CagecountError(f"{cage} has no inbox. Name files to ingest, or set `inbox` in site.yaml.")
         with (archive := Archive(settings, name)).lock():
-            _expire(archive)
-            results += _ingest_cage(archive, paths, known_count)
+            try:
+                results += _ingest_cage(archive, paths, known_count)
+            finally:  # also on a full disk, for the next run's sake
+                _expire(archive)
     reach_store(settings)  # notes that a new store is now in use
     return results
 
@@ -79,7 +80,7 @@ def import_counts(site: Path, cage: str, file: Path) -> dict[str, Any]:
     archive = Archive(load_site(site), cage)
     with archive.lock():
         recordings = archive.nameable()
-        counts = read_counts(file, lambda row: named_in(archive, row, recordings).id, archive.site.day_starts_at)
+        counts = read_counts(file, lambda row: archive.named_in(row, recordings).id, archive.site.day_starts_at)
         archive.add_counts(counts)
         successors = archive.successors()
         if expired := archive.expired() & {key for each in counts for key in each.covers(successors)}:
@@ -121,16 +122,3 @@ def withdraw(site: Path, cage: str, recording: str, count_only: bool = False) ->
         else:
             archive.withdraw(stored)
     return {"cage": cage, "recording": stored.name, "withdrawn": "known count" if count_only else "recording"}
-
-
-@flow
-def check_store(site: Path) -> list[dict[str, str]]:
-    """Read back all that cannot be made again, and name what is damaged or missing."""
-    settings = load_site(site)
-    return [row for cage in settings.cages for row in stocktaking.find_damage(Archive(settings, cage))]
-
-
-@flow
-def move_store(site: Path, to: str) -> dict[str, Any]:
-    """Copy the store to another folder or bucket, and point site.yaml there."""
-    return {"objects": moving.move_store(load_site(site), to), "store": to}

@@ -9,11 +9,11 @@ import httpx
 from prefect import Flow, flow
 from prefect.client.schemas import FlowRun, State
 
-from cagecount.services import notify
 from cagecount.services.addresses import why
 from cagecount.services.archive import Archive
-from cagecount.services.reporting import write_report
-from cagecount.services.scoring import watch
+from cagecount.services.nightly import notify
+from cagecount.services.nightly.reporting import write_report
+from cagecount.services.nightly.schedule import watch
 from cagecount.site import load_site
 from cagecount_flows.estimate import estimate
 from cagecount_flows.ingest import ingest

@@ -28,7 +28,7 @@ def served_url(site: Site) -> str | None:
     return None
 
 
-def remote_url(site: Site) -> str | None:
+def prefect_url(site: Site) -> str | None:
     return expand(site.prefect_url) or os.environ.get("PREFECT_API_URL")
 
 
@@ -37,7 +37,7 @@ def _greet_services(site: Site, flow: str) -> None:
     if flow not in ("estimate", "move_store"):
         reach_store(site)
     if flow in ("push_frames", "pull_labels"):
-        from cagecount.services.labelling import connect_studio
+        from cagecount.services.labelling.loop import connect_studio
 
         connect_studio(site)
     if flow in ("push_frames", "train", "compare", "promote", "rollback"):
@@ -45,7 +45,7 @@ def _greet_services(site: Site, flow: str) -> None:
 
         connect(site)
     if flow == "train" and site.optuna_url:
-        from cagecount.services.tuning import connect_optuna
+        from cagecount.services.training.tuning import connect_optuna
 
         connect_optuna(site)
 
@@ -75,7 +75,7 @@ def run_flow(site: Site, module: str, name: str, options: dict[str, Any]) -> Any
 
 def configure_prefect(site: Site, starting: str | None = None) -> bool:
     """Use the site's server, or the one that `serve` is running or starting. False if there is none."""
-    remote = remote_url(site)
+    remote = prefect_url(site)
     if url := remote or starting or served_url(site):
         os.environ["PREFECT_API_URL"] = url
     for key, value in {

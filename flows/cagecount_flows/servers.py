@@ -13,7 +13,7 @@ from cagecount.errors import CagecountError, SiteError
 from cagecount.services import tracking
 from cagecount.site import Site
 from cagecount_flows.processes import HOST, PREFECT, running_server
-from cagecount_flows.runtime import configure_prefect, remote_url, serve_lock, served_url
+from cagecount_flows.runtime import configure_prefect, prefect_url, serve_lock, served_url
 
 log = logging.getLogger("cagecount")
 
@@ -27,7 +27,7 @@ def run_servers(site: Site, prefect_port: int, mlflow_port: int) -> None:
         except Timeout:
             raise CagecountError("`cagecount serve` is already running for this site.") from None
         (address := site.work_path("prefect-url")).unlink(missing_ok=True)
-        remote, url = remote_url(site), f"http://{HOST}:{prefect_port}/api"
+        remote, url = prefect_url(site), f"http://{HOST}:{prefect_port}/api"
         configure_prefect(site, url)
         from cagecount_flows.deployments import deployments, serve_deployments
 
@@ -37,7 +37,7 @@ def run_servers(site: Site, prefect_port: int, mlflow_port: int) -> None:
             address.write_text(url)
             stack.callback(address.unlink)
             log.info("Prefect UI: http://%s:%d", HOST, prefect_port)
-        if not tracking.remote_uri(site):
+        if not tracking.mlflow_url(site):
             stack.enter_context(_running_mlflow(site, mlflow_port))
             log.info("MLflow UI: http://%s:%d", HOST, mlflow_port)
         log.info("Serving %s. Stop with Ctrl-C.", ", ".join(deployment.full_name for deployment in wanted))
@@ -64,7 +64,7 @@ def _running_mlflow(site: Site, port: int) -> AbstractContextManager[None]:
 
 def run_worker(site: Site) -> NoReturn:
     """Becomes Prefect's own worker, pointed at this machine's copy of the site."""
-    if not (site.training_pool and (remote_url(site) or served_url(site))):
+    if not (site.training_pool and (prefect_url(site) or served_url(site))):
         raise SiteError("A worker needs `training_pool` in site.yaml, and `prefect_url` or a running `serve`.")
     configure_prefect(site)
     options = ["--pool", site.training_pool, "--type", "process", "--limit", "1", "--install-policy", "never"]

@@ -41,13 +41,13 @@ def train(
         from_scratch: Start from no weights at all.
         only_with_news: Do nothing unless the layout, the labels or the known counts have changed.
     """
-    from cagecount.services import retraining
     from cagecount.services.archive import Archive
-    from cagecount.services.dataset import Dataset
-    from cagecount.services.detector_training import DetectorTraining, Options
     from cagecount.services.drafts import scratch
     from cagecount.services.registry import current_registry
     from cagecount.services.tracking import start_run, training_lock
+    from cagecount.services.training import retraining
+    from cagecount.services.training.dataset import Dataset
+    from cagecount.services.training.detector import DetectorTraining, Options
 
     own_deployed_run(settings := load_site(site))
     options = Options(preset=preset, trials=trials, minutes=minutes, weights=weights, from_scratch=from_scratch)
@@ -81,13 +81,12 @@ def train(
 
 def _pull_first(site: Site, cage: str) -> None:
     """For each cage of the layout that has a project in Label Studio."""
-    from cagecount.services import labelling
     from cagecount.services.archive import Archive
+    from cagecount.services.labelling import loop
 
-    sharing = [each for each in site.cages if site.layout_on(each, site.today()) == site.current_layout(cage)]
-    for each in sharing if labelling.studio_address(site) else ():
-        if project := labelling.project_of(Archive(site, each)):
-            if labelling.connect_studio(site).exists(project):
+    for each in site.cages_sharing(cage) if loop.studio_address(site) else ():
+        if project := loop.project_of(Archive(site, each)):
+            if loop.connect_studio(site).exists(project):
                 log.info("Pulled %d labelled frames of %s", pull_labels.fn(site.folder, each)["frames"], each)
             else:
                 log.warning("Label Studio no longer has %s's project. Its pulled labels stay in use.", each)
@@ -100,9 +99,9 @@ def compare(
     """The paper's ablations and comparisons, with so many minutes of training for each detector."""
     from cagecount.presets import load_preset
     from cagecount.progress import track
-    from cagecount.services.comparison import DetectorStudy, estimator_rows
-    from cagecount.services.dataset import Dataset
     from cagecount.services.tracking import start_run, training_lock
+    from cagecount.services.training.comparison import DetectorStudy, estimator_rows
+    from cagecount.services.training.dataset import Dataset
 
     settings = load_site(site)
     data = Dataset(settings, cage)
@@ -113,11 +112,11 @@ def compare(
         for name in track(study.names, "Comparing detectors"):
             log.info("Training %s for %g minutes", name, minutes)
             step(f"train {name}", DetectorStudy.train)(study, name, run)
-        rows = study.rows() + estimator_rows(data, run)
+        rows = study.rows() + (estimators := estimator_rows(data, run))
         columns = dict.fromkeys(key for row in rows for key in row)
         table = {key: [row.get(key) for row in rows] for key in columns}
         run.client.log_table(run.id, table, "comparison.json")
-    if not data.rival or data.prior:
+    if not estimators:
         log.warning(
             "The estimators were left out: they need a champion's detections at three levels. Run `cagecount train`."
         )

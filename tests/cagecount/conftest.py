@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from cagecount.estimator.calibration import Calibration
+from cagecount.estimator.candidates import CANDIDATES
 from cagecount.estimator.features import extract
-from cagecount.estimator.regressors import CANDIDATES
 from cagecount.simulator import Scene, Sonar, simulate_scan
 
 

@@ -1,5 +1,5 @@
 from cagecount.services.archive import Archive
-from cagecount.services.intake import take_in
+from cagecount.services.recordings.intake import take_in
 from cagecount.site import load_site
 from cagecount_flows.cli import main
 from cagecount_flows.demo import _new_site

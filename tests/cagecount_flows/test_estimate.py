@@ -7,8 +7,7 @@ import pytest
 from cagecount.detector.inference import Detector
 from cagecount.services.archive import Archive
 from cagecount.simulator import PAPER_LAYOUT
-from tests.cagecount_flows.conftest import SONAR, STOCKS
-from tests.cagecount_flows.test_ingest import snapshot
+from tests.farm import SONAR, STOCKS, snapshot
 from tests.support import free_port
 
 KEYS = {"cage", "date", "population", "low", "high", "status", "reason", "recordings", "model_version", "trend"}

@@ -11,14 +11,14 @@ from mlflow import MlflowClient
 
 from cagecount.errors import DamagedError, DiskFullError, ServiceError
 from cagecount.services.archive import Archive
-from cagecount.services.records import Watch
 from cagecount.services.registry import Registry
 from cagecount.services.store import FolderStore
+from cagecount.services.store.records import Watch
 from cagecount.services.tracking import connect
 from cagecount_flows.nightly import nightly
 from cagecount_flows.train import train
-from tests.cagecount_flows.conftest import Farm
-from tests.cagecount_flows.serving import listening
+from tests.farm import Farm
+from tests.serving import listening
 from tests.support import free_port, short_recording, wait_for
 
 

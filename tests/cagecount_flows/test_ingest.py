@@ -5,16 +5,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from cagecount.services import intake
 from cagecount.services.archive import Archive
-from tests.cagecount_flows.conftest import Farm
+from cagecount.services.recordings import intake
+from tests.farm import Farm, snapshot
 from tests.support import START, short_recording
-
-
-def snapshot(folder):
-    return {
-        path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file() and ".locks" not in path.parts
-    }
 
 
 def test_embedded_prefect_needs_no_server_and_prints_one_json_document(tmp_path, own_prefect_env):

@@ -5,9 +5,9 @@ from datetime import datetime, time, timedelta
 import pytest
 
 from cagecount.services.archive import Archive
-from cagecount.services.records import Pushed
+from cagecount.services.store.records import Pushed
 from cagecount.site import Site
-from tests.cagecount_flows.conftest import RAFT
+from tests.farm import RAFT
 from tests.support import short_recording
 
 

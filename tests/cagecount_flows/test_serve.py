@@ -4,10 +4,10 @@ import httpx
 import pytest
 
 from cagecount.services.archive import Archive
-from cagecount.services.records import Watch
+from cagecount.services.store.records import Watch
 from cagecount.site import Layout
-from tests.cagecount_flows.conftest import RAFT, preset
-from tests.cagecount_flows.serving import NEVER, Serve, listening
+from tests.farm import RAFT, preset
+from tests.serving import NEVER, Serve, listening
 from tests.support import wait_for
 
 

@@ -16,12 +16,7 @@ from cagecount.services.registry import Registry
 from cagecount.services.tracking import connect, tracking_uri
 from cagecount.site import Layout
 from cagecount.sonar import open_recording
-from tests.cagecount_flows.conftest import RAFT, preset
-
-
-def children(client, run_id):
-    experiment = client.get_run(run_id).info.experiment_id
-    return client.search_runs([experiment], f"tags.`mlflow.parentRunId` = '{run_id}'", order_by=["start_time"])
+from tests.farm import RAFT, children, preset
 
 
 def test_the_run_holds_what_is_needed_to_compare_versions(first_training):

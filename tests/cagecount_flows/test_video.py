@@ -7,7 +7,7 @@ from cagecount.labels.box_csv import write_boxes
 from cagecount.report.overlay import write_video
 from cagecount.simulator import Scene, write_aris
 from cagecount.sonar import Canvas, open_recording
-from tests.cagecount_flows.conftest import SONAR
+from tests.farm import SONAR
 from tests.support import START
 
 

@@ -10,8 +10,8 @@ from cagecount.sonar.background import backgrounds
 LONG_SIDE_PX = 384
 SMOOTHING_PX, BILLOW_PX = 0.8, 9
 CROSSTALK_PX = 61  # a strong echo brightens its whole range, over at least this width
-EDGE, PEAK = 4.0, 7.5  # in units of contrast:
-SPECKLE_SHARE, MIN_UNIT = 0.5, 3  # this share of the speckle's standard deviation, or so many grey levels
+EDGE, PEAK = 4.0, 7.5  # in units of contrast
+SPECKLE_SHARE, MIN_UNIT = 0.5, 3  # that unit: a share of the speckle's deviation, or so many grey levels
 MIN_AREA_PX, MAX_SIDE = 27, 0.2  # smaller is a bubble; longer than this share of the image is net
 CONFIDENCE = 0.5  # the score of an echo that just reaches `PEAK` and `MIN_AREA_PX`
 

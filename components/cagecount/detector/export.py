@@ -16,7 +16,7 @@ def weights_of(network: Yolo) -> bytes:
 
 
 def save_detector(network: Yolo, spec: DetectorSpec, folder: Path) -> None:
-    import openvino as ov  # a GPU host needs none to train and to score
+    import openvino as ov  # scoring on a GPU needs none
 
     folder.mkdir(parents=True, exist_ok=True)
     (folder / WEIGHTS).write_bytes(weights_of(network))

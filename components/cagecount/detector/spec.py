@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from cagecount.site.schema import Section
+from cagecount.section import Section
 from cagecount.sonar.canvas import Extent, Shape
 
 SPEC_FILE = "detector.json"

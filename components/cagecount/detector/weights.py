@@ -12,7 +12,7 @@ from cagecount.errors import CagecountError
 
 Tensors = dict[str, torch.Tensor]
 
-STEM, MIXING = "model.0.conv.weight", "model.0.mixing"
+STEM, MIXING_KEY = "model.0.conv.weight", "model.0.mixing"
 MIN_BACKBONE_SHARE = 0.9
 
 
@@ -53,11 +53,11 @@ def transfer(tensors: Tensors, network: Yolo) -> float:
     """Copy every tensor that fits. Returns the share of the backbone's that did."""
     own = network.layers.state_dict()
     # Colours add up to grey. Motion that only one of the two sees starts from nothing.
-    stem = tensors[STEM] if MIXING in tensors else tensors[STEM].sum(dim=1, keepdim=True)
+    stem = tensors[STEM] if MIXING_KEY in tensors else tensors[STEM].sum(dim=1, keepdim=True)
     channels = own[STEM].shape[1]
     tensors = tensors | {STEM: torch.cat([stem, stem.new_zeros(len(stem), channels, *stem.shape[2:])], 1)[:, :channels]}
     fitting = {name: tensor for name, tensor in tensors.items() if name in own and own[name].shape == tensor.shape}
     network.layers.load_state_dict(fitting, strict=False)
     backbone = [name for name in own if int(name.split(".")[1]) < BACKBONE_LAYERS]
-    backbone = [name for name in backbone if ".act." not in name and name != MIXING]
+    backbone = [name for name in backbone if ".act." not in name and name != MIXING_KEY]
     return sum(name in fitting for name in backbone) / len(backbone)

@@ -22,10 +22,10 @@ def forward(weights: torch.Tensor, x: torch.Tensor, units: int) -> tuple[torch.T
     return hidden @ second + bias, torch.cat([by_first.flatten(1), hidden, ones], dim=1)
 
 
-def train(x: torch.Tensor, y: torch.Tensor, units: int, seed: int) -> tuple[torch.Tensor, float, float]:
+def train(x: torch.Tensor, y: torch.Tensor, units: int) -> tuple[torch.Tensor, float, float]:
     """The weights, the noise's precision and the effective number of parameters."""
     count = (x.shape[1] + 2) * units + 1
-    weights = torch.tensor(np.random.default_rng(seed).normal(0, 0.3, count))
+    weights = torch.tensor(np.random.default_rng(0).normal(0, 0.3, count))
     alpha, beta, damping, effective = 1.0, 2.0, 1.0, 0.0  # a strong prior first: it finds the smooth fit
 
     def cost(weights: torch.Tensor) -> float:

@@ -20,7 +20,7 @@ class BPNetwork(BaseModel, frozen=True):
     effective_parameters: float
 
     @classmethod
-    def fit(cls, inputs: np.ndarray, targets: np.ndarray, hidden_units: int = 30, seed: int = 0) -> Self:
+    def fit(cls, inputs: np.ndarray, targets: np.ndarray, hidden_units: int = 30) -> Self:
         import torch
 
         from cagecount.estimator.bayesian import train
@@ -29,7 +29,7 @@ class BPNetwork(BaseModel, frozen=True):
         scale, output_scale = np.where(spread > 1e-9, spread, 1), targets.std() or 1
         x = torch.tensor((inputs - mean) / scale, dtype=torch.float64)
         y = torch.tensor((targets - targets.mean()) / output_scale, dtype=torch.float64)
-        weights, beta, effective = train(x, y, hidden_units, seed)
+        weights, beta, effective = train(x, y, hidden_units)
         return cls(
             hidden_units=hidden_units,
             weights=weights.tolist(),

@@ -10,9 +10,10 @@ from pandas.api.typing import SeriesGroupBy
 from pydantic import BaseModel
 
 from cagecount.errors import NotEnoughDataError
+from cagecount.estimator.candidates import Candidate, EstimatorChoice
 from cagecount.estimator.levels import folds_within, levels_of
 from cagecount.estimator.metrics import mape
-from cagecount.estimator.regressors import BPChoice, Candidate, Curve, Regressor
+from cagecount.estimator.regressors import Curve, Regressor
 
 MAX_DEPARTURE = 1.6  # no candidate may leave the curve by more, so an empty cage never reads as full
 NIGHT_SHARE, NIGHT_SHARE_WEIGHT = 0.05, 20  # the prior, and the number of recordings that it counts as
@@ -65,19 +66,19 @@ class Calibration:
     fish: np.ndarray
     nights: np.ndarray
 
-    def left_out(self, candidate: BPChoice) -> np.ndarray:
+    def left_out(self, candidate: EstimatorChoice) -> np.ndarray:
         """Each recording's estimate by a fit that never saw its stocking level."""
         return self._estimates(candidate, levels_of(self.fish))
 
-    def _estimates(self, candidate: BPChoice, folds: np.ndarray) -> np.ndarray:
+    def _estimates(self, candidate: EstimatorChoice, folds: np.ndarray) -> np.ndarray:
         data = self.table, self.fish, folds
         estimates = out_of_fold(candidate, *data)
         return estimates if candidate.reads_energy else _bounded(estimates, out_of_fold(Curve.fit, *data))
 
-    def error(self, candidate: BPChoice) -> float:
+    def error(self, candidate: EstimatorChoice) -> float:
         return mape(self.left_out(candidate), self.fish)
 
-    def choose(self, candidates: Sequence[BPChoice]) -> BPChoice:
+    def choose(self, candidates: Sequence[EstimatorChoice]) -> EstimatorChoice:
         """The first, unless another is clearly better, and worse at no level: on so few recordings, less is luck."""
         has_energy = self.table["log_energy"].notna().all()
         candidates = [each for each in candidates if has_energy or not each.reads_energy]
@@ -87,7 +88,7 @@ class Calibration:
         wins |= errors < ROUT * errors[0]
         return candidates[int(np.where(wins, errors, np.inf).argmin())]
 
-    def fit(self, candidate: BPChoice) -> Estimator:
+    def fit(self, candidate: EstimatorChoice) -> Estimator:
         levels, log_fish = levels_of(self.fish), np.log(self.fish)
         gauge = "log_energy" if candidate.reads_energy else "log_mean"
         if np.polyfit(log_fish, self.table[gauge], 1)[0] <= 0:

@@ -1,7 +1,6 @@
 """The candidate ways from a table of features, one row a recording, to the stock."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -9,13 +8,8 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from cagecount.estimator.bp import BPNetwork
-from cagecount.estimator.features import COUNTS, MOMENTS, SCHOOL, SWAY, top
+from cagecount.estimator.features import top
 
-FEATURE_SETS = {
-    "counts": COUNTS + MOMENTS,
-    "school": COUNTS + SCHOOL + SWAY,
-    "all": COUNTS + MOMENTS + SCHOOL + SWAY,
-}
 SHRINKAGE = 0.4
 FEW_BOXES = 0.35  # as a share of those at the lowest calibrated stock
 CLEAR_BEND = 1.5  # standard errors
@@ -194,44 +188,3 @@ class Polynomial(BaseModel, frozen=True):
 
 
 Regressor = Annotated[Curve | WholeRecording | Energy | Peaks | Polynomial, Field(discriminator="kind")]
-Candidate = Callable[[pd.DataFrame, np.ndarray], Regressor]
-
-
-class BPChoice(BaseModel, frozen=True):
-    """The settings of a candidate, as Optuna tunes them. That on energy has no network."""
-
-    features: Literal["counts", "school", "all", "peaks", "energy"]
-    hidden_units: int
-    top_k: int = 20  # of the peaks
-
-    @property
-    def reads_energy(self) -> bool:
-        return self.features == "energy"
-
-    def __call__(self, table: pd.DataFrame, fish: np.ndarray) -> Regressor:
-        if self.features == "peaks":
-            return Peaks.fit(table, fish, self.top_k, self.hidden_units)
-        if self.reads_energy:
-            return Energy.fit(table, fish)
-        return WholeRecording.fit(table, fish, FEATURE_SETS[self.features], self.hidden_units)
-
-    def __str__(self) -> str:
-        inputs = f"top{self.top_k}" if self.features == "peaks" else self.features
-        return "energy-curve" if self.reads_energy else f"bp-{inputs}-{self.hidden_units}"
-
-
-PAPER = BPChoice(features="peaks", hidden_units=30)
-ENERGY = BPChoice(features="energy", hidden_units=8)
-CANDIDATES = {
-    "auto": [BPChoice(features="school", hidden_units=8), BPChoice(features="counts", hidden_units=8), PAPER, ENERGY],
-    "paper": [PAPER],
-}
-
-PAPER_STUDY: dict[str, Candidate] = {
-    **{f"bp-top{k}": partial(Peaks.fit, top_k=k) for k in (10, 20, 30)},
-    **{
-        f"degree{degree}-{name}": partial(Polynomial.fit, top_k=k, degree=degree)
-        for name, k in (("max", 1), ("top10", 10), ("top20", 20))
-        for degree in (1, 2, 3, 4)
-    },
-}

@@ -9,6 +9,7 @@ from cagecount.site import Layout
 
 Fault = Literal["needs_retraining", "failed", "no_data"]
 Status = Literal["ok", "low_confidence", "extrapolated", "saturated"] | Fault
+COLUMNS = ("cage", "date", "population", "low", "high", "status", "reason", "recordings", "model_version", "trend")
 
 
 class Reading(BaseModel, frozen=True):
@@ -21,6 +22,10 @@ class Reading(BaseModel, frozen=True):
     fish_size: float | None = None
     dropped: str | None = None
     fault: Fault | None = None
+
+
+def refusal(recording: str, name: str, fault: Fault, why: str) -> Reading:
+    return Reading(recording=recording, name=name, fault=fault, dropped=why)
 
 
 class Pooled(BaseModel, frozen=True):
@@ -50,10 +55,6 @@ class Estimate(Pooled, frozen=True):
         return self.layout, self.model_version
 
     def row(self, trend: float | None) -> dict[str, Any]:
-        return {
-            **self.model_dump(mode="json", include={"cage", "date"}),
-            **{key: getattr(self, key) for key in ("population", "low", "high", "status", "reason")},
-            "recordings": [reading.name for reading in self.readings],
-            "model_version": self.model_version,
-            "trend": None if trend is None else round(trend),
-        }
+        own = self.model_dump(mode="json", include=set(COLUMNS))
+        own |= {"recordings": [each.name for each in self.readings], "trend": None if trend is None else round(trend)}
+        return {key: own[key] for key in COLUMNS}

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from cagecount.estimator.calibration import Estimator
 from cagecount.estimator.features import Features
-from cagecount.population.estimate import Fault, Pooled, Reading, Status
+from cagecount.population.estimate import Fault, Pooled, Reading, Status, refusal
 
 MIN_DURATION = 0.1  # as a share of the calibration recordings'
 ROUGH_SWAY = 1.8  # times the calibration's
@@ -29,7 +29,7 @@ def read(recording: str, name: str, features: Features, estimator: Estimator) ->
     length = features["duration_s"] / max(estimator.duration_s, 1e-9)
     if round(length, 3) < MIN_DURATION:
         why = f"only {features['duration_s']:.0f} s are usable; record {estimator.duration_s:.0f} s"
-        return Reading(recording=recording, name=name, dropped=why, fault="no_data")
+        return refusal(recording, name, "no_data", why)
     sway = math.exp(features["log_sway"] - estimator.log_sway) if estimator.log_sway is not None else math.nan
     return Reading(
         recording=recording,

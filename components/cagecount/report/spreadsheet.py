@@ -5,18 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-COLUMNS = (
-    "cage",
-    "date",
-    "population",
-    "low",
-    "high",
-    "status",
-    "reason",
-    "recordings",
-    "model_version",
-    "trend",
-)
+from cagecount.population.estimate import COLUMNS
 
 
 def write_csv(path: Path, rows: Sequence[dict[str, Any]]) -> None:

@@ -1,1 +1,1 @@
-"""Adapters to what lies outside the process: the store, MLflow, Optuna and notifications."""
+"""The store, Label Studio, MLflow, Optuna and Apprise, and the steps that join them."""

@@ -19,14 +19,14 @@ from cagecount.population.alerts import Alert
 from cagecount.population.diary import Event
 from cagecount.population.estimate import Estimate
 from cagecount.population.trend import follow
-from cagecount.services import parquet
-from cagecount.services.media import open_media
-from cagecount.services.records import CountImport, EventImport, Pointer, Stored
-from cagecount.services.seal import seal_json
-from cagecount.services.shelf import Shelf
-from cagecount.services.store import open_store
+from cagecount.services.store import open_store, parquet
+from cagecount.services.store.media import open_media
+from cagecount.services.store.records import CountImport, EventImport, Pointer, Stored
+from cagecount.services.store.seal import seal_json
+from cagecount.services.store.shelf import Shelf
 from cagecount.site import Site, key_part
 from cagecount.sonar import Recording
+from cagecount.tables import Row
 
 if TYPE_CHECKING:
     from cagecount.detector.inference import Detector
@@ -71,6 +71,9 @@ class Archive:
 
     def every_recording(self) -> list[Stored]:
         return self.shelf.all("recordings", Stored)
+
+    def stored(self, recording: str) -> Stored:
+        return self.shelf.read(f"recordings/{recording}", Stored)
 
     def _marked(self, folder: str) -> set[str]:
         return {name.partition("/")[2] for name in self.shelf.names(folder)}
@@ -129,6 +132,12 @@ class Archive:
             raise CagecountError(f"Several recordings are called '{name}'. Give one's id instead: {choices}.")
         return found[0]
 
+    def named_in(self, row: Row, among: Sequence[Stored]) -> Stored:
+        try:
+            return self.find(row.text("recording"), among)
+        except CagecountError as error:
+            raise row.error(str(error)) from error
+
     def open(self, stored: Stored, whole: bool = False) -> Recording:
         """Ask for it `whole` if most of its frames will be drawn."""
         try:
@@ -141,7 +150,7 @@ class Archive:
 
     def forget_sources(self, recording: str) -> None:
         """So that the next ingest copies it again, if its file is still there."""
-        for name, pointer in self.shelf.sound("sources", Pointer).items():
+        for name, pointer in self.shelf.undamaged("sources", Pointer).items():
             if pointer.recording == recording:
                 self.shelf.delete(name)
 
@@ -243,13 +252,13 @@ class Archive:
     def estimates(self) -> list[Estimate]:
         """Each date's latest revision, in date order. A date whose record is damaged is left to be scored again."""
         latest = {name.rpartition("_")[0]: name for name in self.shelf.names("estimates")}
-        sound = self.shelf.sound("estimates", Estimate, list(latest.values()))
-        for name in {*latest.values()} - sound.keys() - self._damaged:
+        undamaged = self.shelf.undamaged("estimates", Estimate, list(latest.values()))
+        for name in {*latest.values()} - undamaged.keys() - self._damaged:
             log.warning("%s is damaged. The next estimate scores that date again.", self.shelf.key(name))
             self._damaged.add(name)
             self.unsettle()
         today = self.site.today()  # a clock that ran ahead may have found later days without recordings
-        return [each for each in sound.values() if not each.void and (each.readings or each.date <= today)]
+        return [each for each in undamaged.values() if not each.void and (each.readings or each.date <= today)]
 
     def history(self) -> list[dict[str, Any]]:
         estimates = self.estimates()
@@ -261,4 +270,4 @@ class Archive:
 
     def alerts(self) -> list[Alert]:
         """A damaged one is raised again: better twice than never."""
-        return list(self.shelf.sound("alerts", Alert).values())
+        return list(self.shelf.undamaged("alerts", Alert).values())

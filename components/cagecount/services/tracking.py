@@ -21,7 +21,7 @@ from cagecount.site import Site
 # A dead server should cost seconds, not minutes of retries.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")  # it logs a traceback beside each error
 
 from mlflow import MlflowClient
 from mlflow.entities import Param
@@ -37,7 +37,7 @@ PATH_COLUMNS = [
 ]
 
 
-def remote_uri(site: Site) -> str:
+def mlflow_url(site: Site) -> str:
     uri = expand(site.mlflow_url) or os.environ.get("MLFLOW_TRACKING_URI", "")
     if (parts := urlsplit(uri)).scheme.startswith("http") and parts.password:
         # MLflow quotes its address in every error, so the password goes where it is never quoted.
@@ -48,7 +48,7 @@ def remote_uri(site: Site) -> str:
 
 
 def tracking_uri(site: Site) -> str:
-    return remote_uri(site) or f"sqlite:///{site.folder / 'mlflow.db'}"
+    return mlflow_url(site) or f"sqlite:///{site.folder / 'mlflow.db'}"
 
 
 def artifact_root(site: Site) -> str:
@@ -72,7 +72,7 @@ def connect(site: Site) -> MlflowClient:
     if server.address.startswith("http"):
         return server.guard(server.greet(greet))
     with FileLock(site.work_path("locks", "mlflow")), server.reaching():
-        if not remote_uri(site):
+        if not mlflow_url(site):
             create_database(site.folder / "mlflow.db", greet)
             _follow_move(site)
         return server.guard(greet())
@@ -148,7 +148,7 @@ def start_run(site: Site, experiment_name: str, name: str) -> AbstractContextMan
             client.restore_experiment(found.experiment_id)
         experiment = found.experiment_id
     else:
-        artifacts = None if remote_uri(site) else f"{artifact_root(site)}/{uuid.uuid4().hex[:8]}"
+        artifacts = None if mlflow_url(site) else f"{artifact_root(site)}/{uuid.uuid4().hex[:8]}"
         kind = {"mlflow.experimentKind": "custom_model_development"}  # opens on the runs, not on traces
         experiment = client.create_experiment(experiment_name, artifacts, kind)
     _end_killed(client, experiment)

@@ -1,6 +1,6 @@
 """The typed site file."""
 
 from cagecount.site.file import init_site, load_site
-from cagecount.site.schema import Cage, Layout, Mount, Site, key_part
+from cagecount.site.schema import Layout, Mount, Site, key_part
 
-__all__ = ["Cage", "Layout", "Mount", "Site", "init_site", "key_part", "load_site"]
+__all__ = ["Layout", "Mount", "Site", "init_site", "key_part", "load_site"]

@@ -2,14 +2,14 @@
 
 import re
 from datetime import date, datetime, time, timedelta
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, StringConstraints, field_validator, model_validator
+from pydantic import Field, PositiveFloat, StringConstraints, field_validator, model_validator
 
 from cagecount.errors import SiteError
+from cagecount.section import Section, nearest
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=64)]
 MAX_NAME_BYTES = 240  # of a cage's name as the store escapes it, which must fit a file's name
@@ -18,22 +18,6 @@ MAX_NAME_BYTES = 240  # of a cage's name as the store escapes it, which must fit
 def key_part(name: str) -> str:
     """A user's name as one safe part of a key or path. Distinct names stay distinct."""
     return "".join(char if char.isalnum() or char == "-" else f"_{ord(char):x}_" for char in name)
-
-
-def nearest(word: str, choices: Any) -> str:
-    return get_close_matches(word, list(choices), n=1, cutoff=0)[0]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, keys: Any) -> Any:
-        for key in keys if isinstance(keys, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}; did you mean '{nearest(key.lower(), cls.model_fields)}'?")
-        return keys
 
 
 class Mount(Section):
@@ -186,6 +170,10 @@ class Site(Section):
         if not (layout := self.layout_on(cage, self.today())):
             raise SiteError(f"Every layout of {cage} begins in the future. Correct `since` in site.yaml.")
         return layout
+
+    def cages_sharing(self, cage: str) -> list[str]:
+        """All that have its current layout today, itself too."""
+        return [each for each in self.cages if self.layout_on(each, self.today()) == self.current_layout(cage)]
 
     def local_time(self, clock_reading: datetime) -> datetime:
         """The site's wall-clock time for a reading of the sonar's clock."""

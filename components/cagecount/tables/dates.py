@@ -1,26 +1,11 @@
 """Dates and times as people write them."""
 
-import csv
-import io
-import math
 import re
 import unicodedata
-import zlib
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import datetime, time
-from functools import lru_cache
-from itertools import chain, islice
-from pathlib import Path
-from typing import Any
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+from collections.abc import Sequence
+from datetime import datetime
 
-import charset_normalizer
 from dateutil import parser as dateparser
-
-from cagecount.errors import TableError
 
 from cagecount.tables.row import Row
 

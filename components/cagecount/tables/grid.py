@@ -2,28 +2,15 @@
 
 import csv
 import io
-import math
-import re
-import unicodedata
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import datetime, time
-from functools import lru_cache
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
-
-import charset_normalizer
-from dateutil import parser as dateparser
 
 from cagecount.errors import TableError
-
-from cagecount.tables.text import MAX_BYTES, read_text
 from cagecount.tables.row import Row, column_of
+from cagecount.tables.text import MAX_BYTES, read_text
 from cagecount.tables.workbook import Grid, sheets
 
 HEADER_SEARCH_ROWS = 50
@@ -108,5 +95,3 @@ def _rows(path: Path, form: Sequence[str], header: list[str], grid: Grid, line: 
     except csv.Error as error:
         raise TableError(f'{path.name} has a " that is never closed, near row {line}. Nothing was imported.') from error
     return rows
-
-

@@ -1,27 +1,11 @@
 """A table's row, with its headings and numbers however they are spelt."""
 
-import csv
-import io
 import math
 import re
-import unicodedata
-import zlib
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime, time
 from functools import lru_cache
-from itertools import chain, islice
-from pathlib import Path
-from typing import Any
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
-
-import charset_normalizer
-from dateutil import parser as dateparser
 
 from cagecount.errors import TableError
-
 from cagecount.tables.text import fold
 
 SYNONYMS = {
@@ -83,5 +67,3 @@ class Row:
         if not (0 <= value < 1e9 and value.is_integer()):
             raise self.error(f"{column} '{text}' is not a whole number from 0 up.")
         return int(value)
-
-

@@ -1,31 +1,17 @@
 """Bytes as text, from whichever system saved them."""
 
-import csv
-import io
 import math
-import re
 import unicodedata
-import zlib
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import datetime, time
-from functools import lru_cache
-from itertools import chain, islice
 from pathlib import Path
-from typing import Any
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED
 
 import charset_normalizer
-from dateutil import parser as dateparser
 
 from cagecount.errors import TableError
 
-
 MAX_BYTES = 100_000_000  # also of a workbook when unpacked
 ZIP_METHODS = (ZIP_STORED, ZIP_DEFLATED)  # zipfile unpacks the others without bound
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]  # among more, short UTF-8 is taken for something else
+ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]  # with more, short UTF-8 files are misdetected
 
 
 def fold(word: str) -> str:
@@ -44,5 +30,3 @@ def read_text(path: Path) -> str:
     if "\0" in text or (not text and len(content) > 3):  # more than a byte-order mark
         raise TableError(f"{path.name} is damaged, or is not text. Save it again as UTF-8.")
     return text
-
-

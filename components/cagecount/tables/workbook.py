@@ -1,27 +1,15 @@
 """The sheets of an xlsx workbook as text, within limits."""
 
-import csv
 import io
-import math
-import re
-import unicodedata
 import zlib
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, time
-from functools import lru_cache
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
-
-import charset_normalizer
-from dateutil import parser as dateparser
+from zipfile import BadZipFile, ZipFile
 
 from cagecount.errors import TableError
-
 from cagecount.tables.text import MAX_BYTES, ZIP_METHODS
 
 Grid = Iterator[list[str]]
@@ -85,5 +73,3 @@ def _cell_text(cell: Any) -> str:
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
     return f"{value:.9f}" if isinstance(value, float) else str(value)
-
-

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from cagecount.errors import NotEnoughDataError
 from cagecount.estimator.calibration import Calibration, Estimator
+from cagecount.estimator.candidates import CANDIDATES, PAPER
 from cagecount.estimator.features import COUNTS, MOMENTS, SCHOOL, SWAY, extract
 from cagecount.estimator.levels import hold_out, levels_of, shortfall
-from cagecount.estimator.regressors import CANDIDATES, PAPER
 from cagecount.simulator import Scene, Sonar, simulate_scan
 
 DEFAULT = CANDIDATES["auto"][0]

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from cagecount.errors import NotEnoughDataError
 from cagecount.estimator.calibration import Calibration
+from cagecount.estimator.candidates import CANDIDATES
 from cagecount.estimator.carrying import can_carry, carry
-from cagecount.estimator.regressors import CANDIDATES, Curve
+from cagecount.estimator.regressors import Curve
 from cagecount.population.pooling import pool, read
 
 CROWDS = np.repeat([200.0, 500, 1000, 2000], 7)

@@ -10,7 +10,7 @@ from cagecount.labels import Boxes
 from cagecount.labels.box_csv import columns, read_boxes, write_boxes
 from cagecount.labels.boxes import iou
 from cagecount.labels.samples import split_by_recording
-from cagecount.services import parquet
+from cagecount.services.store import parquet
 from cagecount.sonar import open_recording
 from tests.support import short_recording
 

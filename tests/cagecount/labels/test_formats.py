@@ -13,9 +13,9 @@ from cagecount.labels.formats.label_studio import read_tasks, results
 from cagecount.labels.rendered import frame_name, rendered_canvas
 from cagecount.labels.samples import split_by_recording
 from cagecount.services.archive import Archive
-from cagecount.services.dataset import draw_frames
-from cagecount.services.intake import take_in
-from cagecount.services.label_import import import_labels
+from cagecount.services.labelling.importing import import_labels
+from cagecount.services.recordings.intake import take_in
+from cagecount.services.training.dataset import draw_frames
 from cagecount.site import init_site, load_site
 from tests.support import SHARED, needs_shared, short_recording
 

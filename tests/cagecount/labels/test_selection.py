@@ -5,8 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cagecount.detector.blobs import find_blobs
-from cagecount.detector.evaluation import evaluate
 from cagecount.labels.selection import Candidate, choose, spaced_frames
 from cagecount.simulator import Scene, Sonar, write_aris
 from cagecount.sonar import open_recording
@@ -49,10 +47,3 @@ def test_no_frame_is_offered_beside_one_that_is_taken(tmp_path):
     assert spaced_frames(open_recording(tmp_path / "a.aris"), 99, {0, 25}).tolist() == pytest.approx(
         [10, 35, 45], abs=1
     )
-
-
-@pytest.mark.parametrize("night", [1, 2])
-def test_fish_are_found_without_labels(tmp_path, night):
-    truth = write_aris(tmp_path / "a.aris", Scene(60, 0, night), Sonar(frames_per_s=0.1, samples=650), START)
-    found = find_blobs(open_recording(tmp_path / "a.aris"), truth.frames)
-    assert evaluate(*(list(boxes.by_frame().values()) for boxes in (found, truth))).map50 > 45

@@ -1,10 +1,6 @@
-from datetime import date
-
 import numpy as np
 import pytest
 
-from cagecount.population.conditions import setting_differences
-from cagecount.population.diary import Event, growth
 from cagecount.population.estimate import Reading
 from cagecount.population.pooling import pool, read
 
@@ -68,27 +64,3 @@ def test_rough_and_short_recordings_weigh_less(estimator, features):
     calm = features(50, 1).iloc[0].to_dict() | {"log_sway": estimator.log_sway}
     changes = {}, {"log_sway": estimator.log_sway + np.log(3.6)}, {"duration_s": 300}, {"duration_s": 20}
     assert [read("", "", calm | change, estimator).weight for change in changes] == pytest.approx([1, 0.25, 0.5, 0])
-
-
-def test_the_diary_measures_growth_against_the_calibration():
-    then, now = date(2026, 3, 1), date(2026, 8, 1)
-    diary = [Event(date=then, kind="sample", weight_g=100, length_cm=15), Event(date=now, kind="sample", weight_g=800)]
-    assert growth([], now, [([], then)]) == 1
-    assert growth(diary, now, [(diary, then)]) == pytest.approx(2)
-    assert growth(diary, now, [(diary, then), (diary, now)]) == 1
-
-
-@pytest.mark.parametrize(
-    ("change", "differences"),
-    [
-        ({}, []),
-        ({"range_start_m": 0.75, "range_end_m": 4.92, "sound_speed_m_s": 1524}, []),
-        ({"sound_speed_m_s": 1524}, []),
-        ({"range_end_m": 4.92}, ["range_end_m is 4.92, was 4.6"]),
-        ({"range_end_m": 6.0}, ["range_end_m is 6.0, was 4.6"]),
-        ({"gain_db": 24, "lens": "telephoto"}, ["gain_db is 24, was 18", "lens is telephoto, was standard"]),
-    ],
-)
-def test_settings_differ_but_sound_speed_may_drift(change, differences):
-    then = {"gain_db": 18, "lens": "standard", "range_start_m": 0.7, "range_end_m": 4.6, "sound_speed_m_s": 1425}
-    assert setting_differences(then | change, then) == differences

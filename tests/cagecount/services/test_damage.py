@@ -15,9 +15,9 @@ from cagecount.labels.samples import fingerprint_labels
 from cagecount.population.estimate import Estimate
 from cagecount.services import drafts
 from cagecount.services.archive import Archive
-from cagecount.services.intake import remembered, take_in
-from cagecount.services.scoring import pending
-from cagecount.services.stocktaking import find_damage
+from cagecount.services.nightly.schedule import pending
+from cagecount.services.recordings.intake import remembered, take_in
+from cagecount.services.recordings.stocktaking import find_damage
 from tests.support import START, short_recording
 
 

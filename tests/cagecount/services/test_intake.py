@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from cagecount.errors import DiskFullError
-from cagecount.services import intake
 from cagecount.services.archive import Archive
-from cagecount.services.intake import take_in
+from cagecount.services.recordings import intake
+from cagecount.services.recordings.intake import take_in
 from cagecount.services.store import FolderStore, folder
 from tests.support import START, aris_bytes, short_recording
 

@@ -6,13 +6,13 @@ import pytest
 
 from cagecount.errors import SiteError
 from cagecount.services.tracking import connect, start_run
-from cagecount.services.tuning import Range, Study
+from cagecount.services.training.tuning import Range, Study
 from cagecount.site import init_site, load_site
 
 KILLED_IN_TRIAL_2 = """
 import os, signal, sys
 from cagecount.services.tracking import start_run
-from cagecount.services.tuning import Range, Study
+from cagecount.services.training.tuning import Range, Study
 from cagecount.site import load_site
 
 def objective(site, params, trial, run):

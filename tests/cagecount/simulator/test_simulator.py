@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cagecount.estimator.candidates import PAPER
 from cagecount.estimator.features import extract, top
 from cagecount.estimator.metrics import mape
-from cagecount.estimator.regressors import PAPER
 from cagecount.labels.samples import draw_samples
 from cagecount.simulator import Scene, Sonar, simulate_scan, write_aris
 from cagecount.sonar import open_recording

@@ -2,9 +2,11 @@ import traceback
 from datetime import date, datetime
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from cagecount.errors import SiteError
-from cagecount.site import init_site, load_site
+from cagecount.site import init_site, key_part, load_site
 from cagecount.site.file import with_setting
 from tests.support import LAYOUT
 
@@ -150,3 +152,9 @@ def test_a_misnamed_site_file_is_pointed_out(tmp_path, name):
 def test_a_setting_can_be_changed_in_any_file_that_loads(load, encoding):
     site = load(f"store: ~\n# 网箱\n{SITE}".replace("\n", "\r\n"), encoding)
     assert with_setting(site.folder / "site.yaml", "store", "new") == f'store: "new"\n# 网箱\n{SITE}'
+
+
+@given(st.text(min_size=1), st.text(min_size=1))
+def test_names_become_distinct_harmless_key_parts(first, second):
+    assert (key_part(first) == key_part(second)) == (first == second)
+    assert not set(key_part(first)) & set("/\\.:'\0")

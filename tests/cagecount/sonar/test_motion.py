@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from cagecount.simulator import Scene, Sonar, write_aris
 from cagecount.sonar import Canvas, open_recording
-from cagecount.sonar.energy import echo_energy
 from cagecount.sonar.motion import draw_for_detector
 from cagecount.sonar.picture import Picture
 from tests.support import START, aris_bytes
@@ -47,14 +46,3 @@ def test_a_picture_is_its_own_neighbour(tmp_path):
     picture = Picture(tmp_path / "a.png")
     [(_, image)] = draw_for_detector(picture, Canvas.fit(picture.extent, grey.shape), [0], True)
     assert (image == grey[..., None]).all()
-
-
-def test_energy_counts_fish_behind_others_more_and_ignores_the_net():
-    def energy(*bands, beams=slice(0, 40)):
-        image = np.full((160, 100), 60, np.uint8)
-        for top in bands:
-            image[top : top + 10, beams] = 140
-        return echo_energy(image)
-
-    assert energy() == energy(20) == echo_energy(np.zeros((160, 100), np.uint8)) == 0
-    assert energy(80, 120) > 2.2 * energy(80) > 0

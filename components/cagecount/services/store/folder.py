@@ -28,11 +28,11 @@ class FolderStore(Store):
         return self.root / key
 
     def checked(self, key: str) -> Path:
-        if not self.is_sound(key):
+        if not self.is_verified(key):
             raise self.damaged(key)
         return self.local(key)
 
-    def is_sound(self, key: str) -> bool:
+    def is_verified(self, key: str) -> bool:
         """Hashing slows scoring by half, so what was hashed today or yesterday and not touched since is trusted."""
         if self.exists(key) and any(self._voucher(key, days_ago).exists() for days_ago in (0, 1)):
             return True

@@ -82,7 +82,7 @@ class S3Store(Store):
         return self._cache.exists(key)
 
     def checked(self, key: str) -> Path:
-        if not self._cache.is_sound(key):
+        if not self._cache.is_verified(key):
             self._cache.delete(key)
         try:
             return self.local(key)

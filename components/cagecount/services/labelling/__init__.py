@@ -1,0 +1,1 @@
+"""Frames to Label Studio, and labels from there and from files."""

@@ -1,0 +1,1 @@
+"""What is due, its scoring, and telling the farm."""

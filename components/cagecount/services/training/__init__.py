@@ -1,0 +1,1 @@
+"""From labels and known counts to a registered model, and the paper's study."""
