@@ -43,6 +43,7 @@ def train(
     """
     from cagecount.services.archive import Archive
     from cagecount.services.drafts import scratch
+    from cagecount.services.nightly.schedule import UNSCORED
     from cagecount.services.registry import current_registry
     from cagecount.services.tracking import start_run, training_lock
     from cagecount.services.training import retraining
@@ -73,8 +74,8 @@ def train(
 
     estimates = []
     for other in settings.cages if data.registry.champion else ():
-        past = Archive(settings, other).estimates()
-        if any(each.status == "needs_retraining" and each.layout == data.registry.layout for each in past):
+        waiting = (each.date for each in Archive(settings, other).estimates() if each.status in UNSCORED)
+        if (data.registry.layout, data.layout) in (settings.layout_on(other, date) for date in waiting):
             estimates += estimate.fn(site, other)
     return outcome.model_dump() | {"estimates": estimates}
 

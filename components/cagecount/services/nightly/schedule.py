@@ -9,6 +9,8 @@ from cagecount.population.estimate import Estimate
 from cagecount.services.archive import SETTLED, Archive
 from cagecount.services.store.records import Settled, Stored, Watch
 
+UNSCORED = ("needs_retraining", "failed")  # such a date is tried again by every run
+
 
 def pending(archive: Archive, rescore_from: dt.date | None = None) -> dict[dt.date, list[Stored]]:
     """By date, the recordings to pool. Those with a known count are calibration data."""
@@ -57,7 +59,7 @@ def watch(archive: Archive) -> None:
 
 
 def _stands(archive: Archive, estimate: Estimate | None, recordings: Sequence[Stored]) -> bool:
-    if estimate is None or estimate.status in ("needs_retraining", "failed"):
+    if estimate is None or estimate.status in UNSCORED:
         return False
     name, geometry = archive.site.layout_on(archive.cage, estimate.date) or (None, None)
     same_recordings = {each.recording for each in estimate.readings} == {each.id for each in recordings}
