@@ -16,9 +16,9 @@ cages:
     # mean_weight_g: 120        # with these two, the report gives biomass and daily feed
     # feed_rate_percent: 2.5
     layouts:                    # add an entry whenever the net or the sonar's position changes
-      - since: 2023-03-01
+      - since: 2023-03-01       # on or before the first recording
         net_m: [6, 3, 4]        # length, width, depth
-        sonar: {depth_m: 0.35, pan_deg: 45, tilt_deg: 10}
+        sonar: {depth_m: 0.35, pan_deg: 45, tilt_deg: 10}   # pan: left of straight across; tilt: downwards
 
 # Cages built alike can share labels, known counts and one model:
 #

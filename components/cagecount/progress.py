@@ -1,5 +1,7 @@
-"""Progress bars on stderr, shown only on a terminal."""
+"""Progress: a bar on a terminal, and otherwise a line in the log now and then."""
 
+import logging
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -11,6 +13,7 @@ from rich.progress import MofNCompleteColumn, Progress
 Item = TypeVar("Item")
 
 CONSOLE = Console(stderr=True)
+LINE_EVERY_S = 30
 
 
 @contextmanager
@@ -19,7 +22,16 @@ def bar(description: str, total: int) -> Iterator[Callable[[], None]]:
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=CONSOLE, transient=True, disable=not CONSOLE.is_terminal) as progress:
         task = progress.add_task(escape(description), total=total)
-        yield lambda: progress.advance(task)
+        told_at = time.monotonic()
+
+        def advance() -> None:
+            nonlocal told_at
+            progress.advance(task)
+            if not CONSOLE.is_terminal and time.monotonic() > told_at + LINE_EVERY_S:
+                told_at = time.monotonic()
+                logging.getLogger("cagecount").info("%s: %d of %d", description, progress.tasks[0].completed, total)
+
+        yield advance
 
 
 def track(items: Collection[Item], description: str) -> Iterator[Item]:

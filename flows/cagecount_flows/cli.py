@@ -2,7 +2,6 @@
 
 import argparse
 import datetime as dt
-import logging
 import os
 import shutil
 import sys
@@ -159,8 +158,17 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"Error: {message}. See `{self.prog} --help`.\n")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version  # only now, as it would slow every command
+
+        print(version("cagecount"))
+        parser.exit()
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="cagecount", description="Nightly fish counts for farm cages from ARIS sonar recordings.")
+    parser.add_argument("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="print it and exit")
     groups = {"": parser.add_subparsers(metavar="COMMAND", required=True)}
     for words, about, function, arguments in COMMANDS:
         group, _, name = words.rpartition(" ")
@@ -194,9 +202,9 @@ def main(argv: list[str] | None = None) -> int:
 
     from contextlib import redirect_stdout
 
-    from cagecount_flows.output import StderrHandler, show
+    from cagecount_flows.output import log_to_stderr, show
 
-    logging.getLogger("cagecount").handlers = [StderrHandler()]
+    log_to_stderr()
     try:
         with redirect_stdout(sys.stderr):  # whatever a library prints, stdout holds only the result
             result = function(**options)

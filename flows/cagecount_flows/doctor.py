@@ -27,8 +27,7 @@ def examine(site: Site) -> list[dict[str, str]]:
         services["Label Studio"] = partial(_label_studio, site)
     if site.dask_url:
         services["Dask"] = partial(_dask, site)
-    if site.notify:
-        services["notify"] = partial(notify.check, site)
+    services["notify"] = partial(notify.check, site)
     with ThreadPoolExecutor(THREADS) as threads:
         rows = list(threads.map(_row, services, services.values()))
     has_mlflow = rows[1]["status"] == "ok"

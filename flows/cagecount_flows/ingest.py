@@ -2,6 +2,7 @@
 
 import datetime as dt
 import logging
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -56,14 +57,17 @@ def _ingest_cage(archive: Archive, paths: list[str | Path] | None, known_count: 
     site, cage = archive.site, archive.site.cages[archive.cage]
     inbox = [cage.inbox if is_s3(cage.inbox) else site.folder / cage.inbox] if cage.inbox else []
     taken = intake.remembered(archive, sources := find_sources(site, paths or inbox))
+    cleared = 0
     # Those that are in already go first: clearing them may make the room for the others.
     for source in track(sorted(sources, key=lambda each: each not in taken), f"Ingesting into {archive.cage}"):
         taken[source] = taken.get(source) or take_in(archive, source, known_count)
         if cage.clear_inbox and not paths and isinstance(source, Path):
             try:
-                intake.clear(archive, source, taken[source])
+                cleared += intake.clear(archive, source, taken[source])
             except OSError as error:
                 taken[source].problems.append(f"it stays in the inbox: {error.strerror}")
+    if cleared:
+        log.info("%s: %d files were cleared from the inbox.", archive.cage, cleared)
     results = [taken[source] for source in sources]
     if known_count is not None:
         # An inbox keeps earlier nights' files, which a count given today does not describe.
@@ -71,8 +75,20 @@ def _ingest_cage(archive: Archive, paths: list[str | Path] | None, known_count: 
         if not earlier and all(each.status == "known" for each in results):
             raise CagecountError("No new recording is there to take the count. Name the files that it is for.")
         if earlier:
-            archive.add_counts([KnownCount(recording=key, count=known_count) for key in earlier])
+            _add_counts(archive, [KnownCount(recording=key, count=known_count) for key in earlier])
     return results
+
+
+def _add_counts(archive: Archive, counts: list[KnownCount]) -> None:
+    """And say what that has changed, and where it has not taken."""
+    before, successors = archive.known_counts(), archive.successors()
+    archive.add_counts(counts)
+    after, covered = archive.known_counts(), {key for each in counts for key in each.covers(successors)}
+    changes = Counter((before.get(key), after[key]) for key in covered & after.keys() if before.get(key) != after[key])
+    for (old, new), recordings in sorted(changes.items(), key=lambda change: change[0][1]):
+        log.info("Known count %d, %s: %d recordings.", new, "new" if old is None else f"which was {old}", recordings)
+    for key in sorted(covered - after.keys()):
+        log.warning("%s takes no count: it has expired, or that count was withdrawn.", successors[key].name)
 
 
 @flow
@@ -81,10 +97,7 @@ def import_counts(site: Path, cage: str, file: Path) -> dict[str, Any]:
     with archive.lock():
         recordings = archive.nameable()
         counts = read_counts(file, lambda row: archive.named_in(row, recordings).id, archive.site.day_starts_at)
-        archive.add_counts(counts)
-        successors = archive.successors()
-        if expired := archive.expired() & {key for each in counts for key in each.covers(successors)}:
-            log.warning("%d of these recordings have expired, and cannot calibrate.", len(expired))
+        _add_counts(archive, counts)
         return {"cage": cage, "rows": len(counts), "recordings_with_known_count": len(archive.known_counts())}
 
 

@@ -27,7 +27,11 @@ def _tell_of_crash(flow: Flow, flow_run: FlowRun, state: State) -> None:
     notify.tell_of_failure(site, cage, "its nightly run was stopped or killed. The next one makes up for it.")
 
 
-@flow(on_crashed=[_tell_of_crash])
+def _log_failure(flow: Flow, flow_run: FlowRun, state: State) -> None:
+    log.error("%s: %s", flow_run.parameters["cage"], state.message)
+
+
+@flow(on_crashed=[_tell_of_crash], on_failure=[_log_failure])
 def nightly(site: Path, cage: str) -> list[dict[str, Any]]:
     """Ingest the inbox, score what is pending, alert, and write the report. Running it twice does no harm."""
     settings, failure = load_site(site), None
@@ -46,6 +50,9 @@ def nightly(site: Path, cage: str) -> list[dict[str, Any]]:
         rows = estimate.fn(site, cage)
     finally:
         write_report(settings)
+    for row in rows:
+        outcome = f"{row['population']} fish ({row['low']} to {row['high']}), " * (row["population"] is not None)
+        log.info("%s, %s: %s%s", cage, row["date"], outcome, row["status"])
     if failure:
         notify.tell_of_failure(settings, cage, f"its inbox was not ingested. {why(failure)}")
         raise failure

@@ -9,11 +9,17 @@ from typing import Any
 from cagecount_flows.commands import Result
 
 
-class StderrHandler(logging.Handler):
+class _StderrHandler(logging.Handler):
     """Looks stderr up for each line, so that lines appear above a progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
         print(record.getMessage(), file=sys.stderr)
+
+
+def log_to_stderr() -> None:
+    logger = logging.getLogger("cagecount")
+    if not any(isinstance(handler, _StderrHandler) for handler in logger.handlers):
+        logger.addHandler(_StderrHandler())
 
 
 def show(result: Result, as_json: bool) -> None:
@@ -44,7 +50,7 @@ def _table(rows: list[dict[str, Any]]) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key} {_cell(each)}" for key, each in value.items())
+        return ", ".join(f"{key} {_cell(each)}" for key, each in value.items()) or "none"
     if isinstance(value, list):
         return "; ".join(map(_cell, value)) or "none"
     return "-" if value is None else f"{round(value, 3):g}" if isinstance(value, float) else str(value)

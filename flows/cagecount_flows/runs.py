@@ -17,6 +17,7 @@ from prefect.states import Crashed
 
 from cagecount.services import drafts
 from cagecount.site import Site
+from cagecount_flows.output import log_to_stderr
 
 OURS = "cagecount"
 UNFINISHED = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
@@ -41,6 +42,7 @@ def owning_runs(site: Site) -> Iterator[None]:
 def own_deployed_run(site: Site) -> None:
     """The current run, if a deployment made it. It has a process of its own."""
     if flow_run.tags and OURS in flow_run.tags and not any(tag.startswith("process-") for tag in flow_run.tags):
+        log_to_stderr()  # which is that of `serve` or of the worker
         lock = _until_exit.enter_context(drafts.claimed(site.work_path("runs")))
         with get_client(sync_client=True) as client:
             client.update_flow_run(flow_run.id, tags=[*flow_run.tags, _tag(lock)])

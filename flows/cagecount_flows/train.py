@@ -63,7 +63,8 @@ def train(
             return {"model": name, "promoted": False}
         with start_run(settings, name, f"train {cage}") as run:
             retraining.describe(plan, run)
-            log.info("Training the detector on labels from %d recordings", len(plan.training))
+            sizes = map(len, (plan.training, plan.validation, plan.held_out))
+            log.info("Training the detector on labels from %d recordings; %d validate, and %d are held out", *sizes)
             # Within a task of its own, Prefect would send that task's arguments to the workers.
             train_detector = DetectorTraining.run if spread else step("train detector", DetectorTraining.run)
             detector = train_detector(plan, run, folder, spread)

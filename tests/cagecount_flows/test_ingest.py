@@ -70,6 +70,16 @@ def test_a_count_given_for_the_inbox_spares_its_earlier_files(empty_farm):
     assert Archive(empty_farm.site, "raft-1").known_counts() == {new["recording"]: 40}
 
 
+def test_ingest_says_what_became_of_a_count_and_of_a_date_before_the_layout(empty_farm, capsys):
+    path = short_recording(empty_farm.inbox("raft-1") / "a.aris", 0, START - timedelta(days=100))
+    for count in (20, 200):
+        empty_farm.run("ingest", "raft-1", path, "--known-count", count)
+    empty_farm.run("withdraw", "raft-1", "a", "--count-only")
+    empty_farm.run("ingest", "raft-1", path, "--known-count", 200)
+    said = capsys.readouterr().err
+    assert [words in said for words in ("correct `since`", "200, which was 20", "a.aris takes no count")] == [True] * 3
+
+
 def test_the_inbox_is_cleared_only_of_settled_files_whose_copy_is_sound(empty_farm):
     inbox = empty_farm.inbox("raft-1")
     for seed, name in enumerate(["damaged", "fresh", "settled"]):
@@ -145,6 +155,7 @@ def test_keys_in_an_address_are_refused_unquoted(empty_farm, capsys):
     ("words", "message"),
     [
         (["estimate", "raft1"], "Did you mean 'raft-"),
+        (["ingest", "."], "Put the cage's name before it"),
         (["train", "raft-1"], "no recordings since its current layout began"),
         (["models", "rollback", "raft-1"], "no earlier champion"),
         (["models", "promote", "raft-1"], "no challenger"),

@@ -72,6 +72,8 @@ def test_serve_alerts_on_schedule_and_retrains_on_a_layout_change(farm, webhook,
         events = {"filter": {"event": {"name": ["cagecount.alert.loss"]}}}
         assert wait_for(lambda: api.post("/events/filter", json=events).json()["total"]) == 1
         assert any("2026-04-02" in artifact["data"] for artifact in api.post("/artifacts/filter").json())
+        assert "raft-4, 2026-04-02: Possible loss" in served.log.read_text()
+        assert " fish (" in served.log.read_text().rpartition("Check the net.")[2]
         assert "Possible loss" in (farm.folder / "report.html").read_text()
 
         # The layout-change event, from a command that finds the running server

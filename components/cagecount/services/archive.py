@@ -126,7 +126,7 @@ class Archive:
             if each.name.casefold().rpartition(".")[0] == wanted or (len(wanted) >= 8 and each.id.startswith(wanted))
         ]
         if not found:
-            raise CagecountError(f"{self.cage} has no recording '{name}'. Ingest it first, or check the name.")
+            raise CagecountError(f"{self.cage} has no recording '{name}'. `cagecount recordings` lists those ingested.")
         if len(found) > 1:
             choices = ", ".join(f"{each.id[:12]} ({each.start})" for each in found)
             raise CagecountError(f"Several recordings are called '{name}'. Give one's id instead: {choices}.")

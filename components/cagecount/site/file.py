@@ -20,6 +20,7 @@ WORKERS_SITE = "${CAGECOUNT_SITE}"  # stands for the site's folder on whichever 
 MAX_BYTES = 1_000_000
 REMEDIES = {  # by how the type of pydantic's error begins
     "float_parsing": "write a number alone, with a point for decimals",
+    "missing": "this key is needed. See the example that `cagecount init` writes",
     "date_": "write the date as YYYY-MM-DD",
     "time_": "write the time as HH:MM",
     "model_type": "expected `key: value` lines here, with a space after each colon",
@@ -60,7 +61,9 @@ def load_site(folder: Path | str) -> Site:
     if not (folder / "site.yaml").is_file():
         for misnamed in folder.glob("[Ss]ite.[Yy]*[Ll]*"):
             raise SiteError(f"{folder} has no site.yaml. Rename {misnamed.name} to that.")
-        raise SiteError(f"{folder} has no site.yaml. Run `cagecount init` there, or give --site.")
+        raise SiteError(
+            f"{folder} has no site.yaml. Change to your site's folder, or run `cagecount init` for a new one."
+        )
     site = load_yaml(folder / "site.yaml", Site)
     site._folder = folder
     return site

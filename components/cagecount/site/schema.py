@@ -1,5 +1,6 @@
 """What a site file may say."""
 
+import os
 import re
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -149,6 +150,8 @@ class Site(Section):
     def cage_names(self, name: str | None = None) -> list[str]:
         """The one cage asked for, or else all."""
         if name is not None and name not in self.cages:
+            if os.path.lexists(name):
+                raise SiteError(f"'{name}' is a path. Put the cage's name before it, such as {next(iter(self.cages))}.")
             raise SiteError(f"site.yaml has no cage '{name}'. Did you mean '{nearest(name, self.cages)}'?")
         return list(self.cages) if name is None else [name]
 

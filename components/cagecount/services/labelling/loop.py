@@ -36,7 +36,7 @@ def connect_studio(site: Site) -> "Studio":
     from cagecount.services.labelling.studio import Studio
 
     if not (address := studio_address(site)):
-        raise SiteError("Label Studio has no address. Set `label_studio_url` in site.yaml.")
+        raise SiteError("Label Studio has no address. Set `label_studio_url` in site.yaml, or use `label import`.")
     return Studio(address)
 
 

@@ -50,6 +50,8 @@ def check(site: Site) -> str:
     for place, address in enumerate(site.notify, 1):
         if not _apprise().Apprise(expand(address)):
             raise SiteError(f"Address {place} in `notify` is not one that Apprise knows.")
+    if not site.notify:
+        return "none, so alerts reach only the log, the report and Prefect"
     return f"{len(site.notify)} addresses; nothing was sent"
 
 

@@ -78,7 +78,8 @@ class Scorer:
         if earlier := self._before_expiry(recordings):
             return _planned(blank, *earlier)
         if not (found := site.layout_on(cage, date)):
-            return blank.model_copy(update={"reason": "the date is before the cage's first layout"}), None
+            reason = "the date is before the cage's first layout; correct `since` in site.yaml"
+            return blank.model_copy(update={"reason": reason}), None
         name, layout = found
         if not (champion := self._registry(name).champion):
             return blank.model_copy(update={"layout": name, "reason": self._untrained(date)}), None

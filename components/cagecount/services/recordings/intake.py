@@ -64,20 +64,21 @@ def take_in(archive: Archive, source: Source, count_if_new: int | None = None) -
         return Intake(cage=archive.cage, file=legible(source), status="error", problems=[legible(error)])
 
 
-def clear(archive: Archive, file: Path, intake: Intake) -> None:
+def clear(archive: Archive, file: Path, intake: Intake) -> bool:
     """Delete an inbox file that has settled, once its copy reads back as the same bytes."""
     if not intake.recording:
-        return
+        return False
     stored, store, stat = archive.stored(intake.recording), archive.store, file.stat()
     # Some programs date a file back while they are still copying it.
     settled_at = stat.st_ctime + STALLED_S if stored.problems else stat.st_mtime + QUIET_S
     is_the_copy = store.is_local(stored.key) and store.exists(stored.key) and store.local(stored.key).samefile(file)
     if time.time() < settled_at or is_the_copy:
-        return
+        return False
     if stored.id not in archive.expired() and not store.intact(stored.key):
         archive.forget_sources(stored.id)
     elif sha256(file.open("rb")) == stored.id:
         file.unlink()
+    return not file.exists()
 
 
 def _take_in(archive: Archive, source: Source, file: Path, memo: str, count_if_new: int | None) -> Intake:
@@ -109,6 +110,8 @@ def _take_in(archive: Archive, source: Source, file: Path, memo: str, count_if_n
             discard_unless_wanted(archive.store, stored)
     archive.shelf.write(memo, Pointer(recording=key))
     problems = stored.problems + [f"it is {state}, and stays so" for state in gone]
+    if not site.layout_on(archive.cage, site.date_of(start)):
+        problems.append(f"it is of {start:%F}, before the cage's first layout; correct `since` in site.yaml")
     facts = {"recording": key, "frames": stored.frames, "problems": problems}
     return Intake(cage=archive.cage, file=legible(source), status="ingested" if is_new else "known", **facts)
 

@@ -55,7 +55,9 @@ def find_damage(archive: Archive) -> Iterator[dict[str, str]]:
             check()
         except DamagedError as error:
             archive.forget_sources(Path(key).stem)
-            yield {"cage": archive.cage, "object": key, "reason": str(error)}
+            stored = archive.shelf.find(f"recordings/{Path(key).stem}", Stored)
+            reason = f"{archive.cage}, {stored.name}: {error}" if stored else str(error)
+            yield {"cage": archive.cage, "object": key, "reason": reason}
 
 
 def _checks(archive: Archive) -> Iterator[tuple[str, Callable[[], object]]]:
