@@ -1,7 +1,6 @@
 """A site's deployments: a nightly run for each cage, and retraining."""
 
 import datetime as dt
-import logging
 import time
 from contextlib import suppress
 from typing import Any
@@ -25,11 +24,10 @@ from cagecount_flows.estimate import LAYOUT_CHANGED
 from cagecount_flows.nightly import nightly
 from cagecount_flows.runs import OURS, end_killed_runs
 from cagecount_flows.train import train
+from cagecount_flows.watchdog import tell_daily
 
 RUNS_AT_ONCE = 2  # so that a training does not hold up the night
 POLL_S, RETRY_S = 2, 30
-
-log = logging.getLogger("cagecount")
 
 
 def deployments(site: Site) -> list[RunnerDeployment]:
@@ -73,7 +71,7 @@ def serve_deployments(site: Site, wanted: list[RunnerDeployment]) -> None:
         try:
             return _serve(site, wanted)
         except* (ServiceErrorThresholdExceeded, httpx.HTTPError):
-            log.warning("Prefect does not answer. Trying again in %d seconds.", RETRY_S)
+            tell_daily(site, "Prefect does not answer, so no night is scored. `serve` keeps trying.")
         time.sleep(RETRY_S)
 
 

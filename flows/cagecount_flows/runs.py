@@ -13,13 +13,13 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas import FlowRun
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.runtime import flow_run
-from prefect.states import Crashed
+from prefect.states import Completed, Crashed
 
 from cagecount.services import drafts
 from cagecount.site import Site
 from cagecount_flows.output import log_to_stderr
 
-OURS = "cagecount"
+OURS, KILLED = "cagecount", "Its process was killed."
 UNFINISHED = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
 START = dt.timedelta(minutes=10)  # within which a deployed run has its tag
 LAST_WORD = dt.timedelta(minutes=1)  # within which the server has heard of a finished run's tasks
@@ -54,7 +54,7 @@ def end_killed_runs(site: Site, served_before: dt.datetime | None = None) -> lis
     with get_client(sync_client=True) as client:
 
         def end(run: FlowRun) -> FlowRun:
-            client.set_flow_run_state(run.id, Crashed(message="Its process was killed."), force=True)
+            client.set_flow_run_state(run.id, Crashed(message=KILLED), force=True)
             return run
 
         def unfinished(**more: object) -> list[FlowRun]:
@@ -72,10 +72,15 @@ def end_killed_runs(site: Site, served_before: dt.datetime | None = None) -> lis
 
 
 def _end_orphaned_tasks(client: SyncPrefectClient) -> None:
-    over = {"end_time": {"before_": dt.datetime.now(dt.UTC) - LAST_WORD}}, {"state": {"type": {"any_": ["CRASHED"]}}}
-    for condition in over:
+    """Of crashed runs, and of those whose server stopped before it had heard their last word."""
+    crashed, over = (
+        {"state": {"type": {"any_": ["CRASHED"]}}},
+        {"end_time": {"before_": dt.datetime.now(dt.UTC) - LAST_WORD}},
+    )
+    unheard = Completed(name="Ended", message="Its own last state was not recorded.")
+    for condition, state in ((crashed, Crashed(message=KILLED)), (over, unheard)):
         for task in client.read_task_runs(
             flow_run_filter=FlowRunFilter.model_validate(condition | {"tags": {"all_": [OURS]}}),
             task_run_filter=TaskRunFilter.model_validate(UNFINISHED),
         ):
-            client.set_task_run_state(task.id, Crashed(message="Its process was killed."), force=True)
+            client.set_task_run_state(task.id, state, force=True)

@@ -14,6 +14,7 @@ from cagecount.services import tracking
 from cagecount.site import Site
 from cagecount_flows.processes import HOST, PREFECT, running_server
 from cagecount_flows.runtime import configure_prefect, prefect_url, serve_lock, served_url
+from cagecount_flows.watchdog import watching_disk
 
 log = logging.getLogger("cagecount")
 
@@ -40,6 +41,7 @@ def run_servers(site: Site, prefect_port: int, mlflow_port: int) -> None:
         if not tracking.mlflow_url(site):
             stack.enter_context(_running_mlflow(site, mlflow_port))
             log.info("MLflow UI: http://%s:%d", HOST, mlflow_port)
+        stack.enter_context(watching_disk(site))
         log.info("Serving %s. Stop with Ctrl-C.", ", ".join(deployment.full_name for deployment in wanted))
         serve_deployments(site, wanted)
 

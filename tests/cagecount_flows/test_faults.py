@@ -8,6 +8,7 @@ from unittest.mock import Mock
 import psutil
 import pytest
 from mlflow import MlflowClient
+from prefect.utilities.services import ServiceErrorThresholdExceeded
 
 from cagecount.errors import DamagedError, DiskFullError, ServiceError
 from cagecount.services.archive import Archive
@@ -15,6 +16,7 @@ from cagecount.services.registry import Registry
 from cagecount.services.store import FolderStore
 from cagecount.services.store.records import Watch
 from cagecount.services.tracking import connect
+from cagecount_flows import deployments, watchdog
 from cagecount_flows.nightly import nightly
 from cagecount_flows.train import train
 from tests.farm import Farm
@@ -48,6 +50,27 @@ def test_a_full_disk_is_told_to_the_farm_and_the_rest_is_scored(farm, monkeypatc
         nightly(farm.folder, "raft-1")
     assert "is full" in hook.messages[-1]["message"]
     assert "Recordings of 2026-04-02" in (farm.folder / "report.html").read_text()
+
+
+def test_a_disk_too_full_for_any_run_is_told_until_it_is_heard_and_then_daily(empty_farm, monkeypatch):
+    monkeypatch.setattr(watchdog, "LOOK_EVERY_S", 0.01)
+    monkeypatch.setattr(watchdog.shutil, "disk_usage", disk_usage := Mock(return_value=Mock(free=0)))
+    with listening(empty_farm) as hook:
+        hook.status = 500
+        with watchdog.watching_disk(empty_farm.site):
+            wait_for(lambda: disk_usage.call_count > 1, step=0.01)
+            hook.status, looks = 200, disk_usage.call_count
+            wait_for(lambda: disk_usage.call_count > looks + 5, step=0.01)
+    assert ["is full" in each["message"] for each in hook.messages] == [True]
+
+
+def test_serve_outlasts_a_lost_prefect(empty_farm, monkeypatch):
+    outage = ExceptionGroup("", [ServiceErrorThresholdExceeded("")])
+    monkeypatch.setattr(deployments, "RETRY_S", 0)
+    monkeypatch.setattr(deployments, "serve", runner := Mock(side_effect=[outage, outage, None]))
+    with listening(empty_farm) as hook:
+        deployments.serve_deployments(empty_farm.site, [])
+    assert (runner.call_count, len(hook.messages)) == (3, 1)
 
 
 def test_rescoring_without_mlflow_keeps_the_estimates(farm, capsys):

@@ -39,11 +39,11 @@ def deliver(archive: Archive) -> list[int]:
     return failed
 
 
-def tell_of_failure(site: Site, cage: str, why: str) -> None:
-    """For a fault that cannot be recorded in the store. It is told on every run."""
+def tell_of_failure(site: Site, cage: str, why: str) -> bool:
+    """For a fault that cannot be recorded in the store. Returns whether any address took it, or there is none."""
     alert = Alert(cage=cage, date=site.today(), kind="no-estimate", message=f"No estimate (failed): {why}")
-    for address in site.notify:
-        _send(address, [alert])
+    taken = [_send(address, [alert]) for address in site.notify]
+    return any(taken) or not taken
 
 
 def check(site: Site) -> str:
