@@ -10,7 +10,7 @@ from pathlib import Path
 
 from prefect import get_client, tags
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas import FlowRun
+from prefect.client.schemas import FlowRun, State
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.runtime import flow_run
 from prefect.states import Completed, Crashed
@@ -31,6 +31,10 @@ def _tag(lock: Path) -> str:
     return f"process-{lock.name[-12:]}"
 
 
+def _has_owner(run_tags: list[str]) -> bool:
+    return any(tag.startswith("process-") for tag in run_tags)
+
+
 @contextmanager
 def owning_runs(site: Site) -> Iterator[None]:
     """For a command's runs."""
@@ -41,7 +45,7 @@ def owning_runs(site: Site) -> Iterator[None]:
 
 def own_deployed_run(site: Site) -> None:
     """The current run, if a deployment made it. It has a process of its own."""
-    if flow_run.tags and OURS in flow_run.tags and not any(tag.startswith("process-") for tag in flow_run.tags):
+    if OURS in flow_run.tags and not _has_owner(flow_run.tags):
         log_to_stderr()  # which is that of `serve` or of the worker
         lock = _until_exit.enter_context(drafts.claimed(site.work_path("runs")))
         with get_client(sync_client=True) as client:
@@ -64,7 +68,7 @@ def end_killed_runs(site: Site, served_before: dt.datetime | None = None) -> lis
         for lock in drafts.abandoned(site.work_path("runs")):
             ended += map(end, unfinished(tags={"all_": [_tag(lock)]}))
         for run in unfinished(deployment_id={"is_null_": False}) if served_before else ():
-            is_ownerless = run.parameters.get("site") == str(site.folder) and set(run.tags) <= {OURS, "auto-scheduled"}
+            is_ownerless = run.parameters.get("site") == str(site.folder) and not _has_owner(run.tags)
             if is_ownerless and run.state and served_before and run.state.timestamp < served_before:
                 ended.append(end(run))
         _end_orphaned_tasks(client)
@@ -77,7 +81,7 @@ def _end_orphaned_tasks(client: SyncPrefectClient) -> None:
         {"state": {"type": {"any_": ["CRASHED"]}}},
         {"end_time": {"before_": dt.datetime.now(dt.UTC) - LAST_WORD}},
     )
-    unheard = Completed(name="Ended", message="Its own last state was not recorded.")
+    unheard: State = Completed(name="Ended", message="Its own last state was not recorded.")
     for condition, state in ((crashed, Crashed(message=KILLED)), (over, unheard)):
         for task in client.read_task_runs(
             flow_run_filter=FlowRunFilter.model_validate(condition | {"tags": {"all_": [OURS]}}),
