@@ -47,13 +47,13 @@ def nightly(site: Path, cage: str) -> list[dict[str, Any]]:
     except Exception as error:  # what is in the store already is still scored
         failure = error
     try:
-        rows = estimate.fn(site, cage)
+        rows = estimate.fn(site, cage)  # which tells the farm itself if it fails
+        for row in rows:
+            outcome = f"{row['population']} fish ({row['low']} to {row['high']}), " * (row["population"] is not None)
+            log.info("%s, %s: %s%s", cage, row["date"], outcome, row["status"])
+        if failure:
+            notify.tell_of_failure(settings, cage, f"its inbox was not ingested. {why(failure)}")
+            raise failure
     finally:
         write_report(settings)
-    for row in rows:
-        outcome = f"{row['population']} fish ({row['low']} to {row['high']}), " * (row["population"] is not None)
-        log.info("%s, %s: %s%s", cage, row["date"], outcome, row["status"])
-    if failure:
-        notify.tell_of_failure(settings, cage, f"its inbox was not ingested. {why(failure)}")
-        raise failure
     return rows

@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -13,7 +14,8 @@ class _StderrHandler(logging.Handler):
     """Looks stderr up for each line, so that lines appear above a progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
+        with suppress(OSError):  # a run goes on although its log is full or has no reader
+            print(record.getMessage(), file=sys.stderr)
 
 
 def log_to_stderr() -> None:

@@ -6,7 +6,7 @@ import random
 import shutil
 import time
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import chain, cycle
 
 import httpx
@@ -19,6 +19,7 @@ from cagecount.services.registry import Registry
 from cagecount.services.store.records import Watch
 from cagecount.simulator import Scene, write_aris
 from cagecount.site import key_part
+from cagecount_flows import runs
 from cagecount_flows.runs import UNFINISHED
 from tests.farm import Farm
 from tests.serving import NEVER, Serve, listening
@@ -61,15 +62,27 @@ class Barge:
         return self.ask("POST", f"/{kind}/count", {kind: UNFINISHED | states})
 
     def is_idle(self):
-        for each in (runs := self.runs()):
+        for each in (busy := self.runs()):
             with suppress(psutil.Error):
                 self.run_mb = max(self.run_mb, each.memory_info().rss / 1e6)
         with suppress(httpx.HTTPError):
             due = {"state": {"type": {"any_": ["SCHEDULED"]}}, "tags": {"all_": ["tonight"]}}
-            return not (runs or self.count("flow_runs", **due) or time.sleep(3) or self.runs())
+            return not (busy or self.count("flow_runs", **due) or time.sleep(3) or self.runs())
+
+    def assert_nothing_is_stale(self):
+        """A run that died before it had its tag, and a task whose last word was lost, are given some minutes."""
+        long_ago, over = (
+            {"before_": (self.began - grace).isoformat()}
+            for grace in (runs.START + timedelta(minutes=3), runs.LAST_WORD)
+        )
+        assert not self.count("flow_runs", expected_start_time=long_ago)
+        unfinished = self.ask("POST", "/flow_runs/filter", {"flow_runs": UNFINISHED})
+        assert not [run for run in unfinished if "process-" in str(run["tags"])]
+        assert not self.ask("POST", "/task_runs/count", {"task_runs": UNFINISHED, "flow_runs": {"end_time": over}})
+        print(f"{len(unfinished)} runs are within their minutes of grace")
 
     def night(self, fault):
-        self.run_mb = 0
+        self.run_mb, self.began = 0, datetime.now(UTC)
         for name in NAMES:
             deployment = self.ask("GET", f"/deployments/name/nightly/{key_part(name)}")["id"]
             self.ask("POST", f"/deployments/{deployment}/create_flow_run", {"tags": ["tonight"]})
@@ -146,8 +159,8 @@ def test_nothing_is_lost_or_doubled_and_memory_stays_flat(trained):
                 memory.append([*barge.servers_mb(), round(barge.run_mb)])
                 print(f"Night {day + 1}, {fault}: {memory[-1]} MB in serve, Prefect, MLflow and a run")
             assert len(RESTARTS) + 1 >= NIGHTS or "stopped or killed" in str(hook.messages)
-            assert (barge.count("flow_runs"), barge.count("task_runs")) == (0, 0)
             assert httpx.get(f"http://127.0.0.1:{served.mlflow}/health", trust_env=False).is_success
+            barge.assert_nothing_is_stale()
 
         report, told = (farm.folder / "report.html").read_text(), str(hook.messages)
         for name in NAMES:
