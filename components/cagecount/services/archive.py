@@ -96,11 +96,11 @@ class Archive:
         """By id, the recording that stands for each: a cut-off copy yields to its whole self, under any name."""
         withdrawn = self.withdrawn()
         every = [each for each in self.every_recording() if each.id not in withdrawn]
-        longest, successors = dict[object, Stored](), {}
+        by_name, by_opening, successors = dict[object, Stored](), dict[str, Stored](), dict[str, Stored]()
         for each in sorted(every, key=lambda each: (each.frames, each.id), reverse=True):
-            marks = (each.name, each.start), each.opening or each.id
-            successors[each.id] = whole = longest.get(marks[0]) or longest.get(marks[1]) or each
-            longest |= dict.fromkeys(marks, whole)
+            twin = by_opening.setdefault(each.opening or each.id, each)
+            whole = successors[twin.id] if twin.frames > each.frames else each
+            successors[each.id] = by_name.setdefault((each.name, each.start), whole)
         return successors
 
     def recordings(self) -> list[Stored]:

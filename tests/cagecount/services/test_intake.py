@@ -34,6 +34,13 @@ def test_a_copy_in_progress_yields_to_its_whole_self(archive, whole, order, name
     assert (stored.frames, archive.known_counts()) == (10, {stored.id: 40})
 
 
+def test_recordings_that_only_begin_alike_are_each_their_own(archive, whole):
+    for number, cage in enumerate([archive, archive, Archive(archive.site, "b")]):
+        (path := whole.with_stem(str(number))).write_bytes(whole.read_bytes()[:-1] + bytes([number]))
+        assert take_in(cage, path).status == "ingested"
+    assert len(archive.recordings()) == 2
+
+
 def test_a_file_that_grows_during_its_ingest_leaves_nothing(archive, whole, monkeypatch):
     def grow_and_copy(store, *arguments, copy=FolderStore.put_by_content):
         whole.write_bytes(whole.read_bytes() + b"more")

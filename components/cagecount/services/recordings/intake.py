@@ -65,7 +65,7 @@ def take_in(archive: Archive, source: Source, count_if_new: int | None = None) -
 
 
 def clear(archive: Archive, file: Path, intake: Intake) -> bool:
-    """Delete an inbox file that has settled, once its copy reads back as the same bytes."""
+    """Delete an inbox file that has settled, once its copy reads back as the same bytes or has expired."""
     if not intake.recording:
         return False
     stored, store, stat = archive.stored(intake.recording), archive.store, file.stat()
@@ -83,12 +83,12 @@ def clear(archive: Archive, file: Path, intake: Intake) -> bool:
 
 def _take_in(archive: Archive, source: Source, file: Path, memo: str, count_if_new: int | None) -> Intake:
     site, recording = archive.site, open_recording(file)
-    start, opening = _start(archive, recording), recording.opening()
+    start = _start(archive, recording)
     others = [Archive(site, cage) for cage in site.cages if cage != archive.cage]
-    _refuse_if_elsewhere(others, file, opening)  # before the copy too, which may go over a bad link
+    _refuse_if_elsewhere(others, recording)  # before the copy too, which may go over a bad link
     suffix = file.suffix.lower() if recording.extent.unit == "px" else ".aris"
     key = archive.store.put_by_content("recordings", file, suffix)
-    facts = recording.summary() | {"start": start, "opening": opening, "ingested": site.today()}
+    facts = recording.summary() | {"start": start, "opening": recording.opening(), "ingested": site.today()}
     stored, name = Stored(id=key, name=legible(file.name), suffix=suffix, **facts), f"recordings/{key}"
     put_index(archive.store, stored.key, recording)
 
@@ -96,7 +96,7 @@ def _take_in(archive: Archive, source: Source, file: Path, memo: str, count_if_n
         try:
             if memo != _memo(source):
                 raise RecordingError(f"{file.name} is still being written. Ingest it again when it is complete.")
-            _refuse_if_elsewhere(others, file, opening, key)
+            _refuse_if_elsewhere(others, recording, key)
         except RecordingError:
             discard_unless_wanted(archive.store, stored)
             raise
@@ -122,17 +122,20 @@ def _with_opening(archive: Archive, opening: str | None) -> Stored | None:
     return archive.shelf.find(f"recordings/{pointer.recording}", Stored) if pointer else None
 
 
-def _refuse_if_elsewhere(others: Sequence[Archive], file: Path, opening: str | None, *keys: str) -> None:
+def _refuse_if_elsewhere(others: Sequence[Archive], recording: Recording, key: str | None = None) -> None:
+    """Whole or cut off. Without its `key`, the file is hashed only if it begins as another does."""
+    file, opening = recording.path, recording.opening()
     for other in others:
-        twin = _with_opening(other, opening)
-        for key in (*keys, twin.id) if twin else keys:
-            if other.shelf.has(f"recordings/{key}") and not other.shelf.has(f"withdrawn/{key}"):
-                raise RecordingError(f"{file.name} is already in cage {other.cage}. Withdraw it there to move it.")
+        held = key
+        if twin := _with_opening(other, opening):
+            held = twin.id if twin.frames != len(recording.frames) else key or sha256(file.open("rb"))
+        if held and other.shelf.has(f"recordings/{held}") and not other.shelf.has(f"withdrawn/{held}"):
+            raise RecordingError(f"{file.name} is already in cage {other.cage}. Withdraw it there to move it.")
 
 
 def _note_opening(archive: Archive, stored: Stored) -> None:
     twin = _with_opening(archive, stored.opening)
-    if twin and twin.frames >= stored.frames:
+    if twin and twin.frames > stored.frames:
         if archive.shelf.has(f"withdrawn/{twin.id}"):  # a cut-off copy does not bring it back
             archive.write(f"withdrawn/{stored.id}", Pointer(recording=stored.id))
     elif stored.opening:
