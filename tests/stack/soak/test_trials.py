@@ -77,8 +77,9 @@ class Bench:
         with patch.object(Site, "today", lambda site: date(2026, 4, 2)):  # a night that is old enough to expire
             farm.score("raft-1")
         for day, fish in enumerate((200, 200, 120), 40):
-            for path in farm.night("raft-1", day, fish, 2, sonar=BRIEF_SONAR):
-                os.utime(path, (0, 0))
+            farm.night("raft-1", day, fish, 2, sonar=BRIEF_SONAR)
+        for path in farm.inbox("raft-1").iterdir():  # or some would grow old enough to be cleared during the trials
+            os.utime(path, (0, 0))
         with self.farm("pull", True) as (served, _):  # the servers' own champion
             self.check(run(served, self.words("train")))
 
@@ -177,7 +178,7 @@ def test_running_again_after_a_fault_gives_what_an_undisturbed_run_gives(bench):
 def test_the_undisturbed_runs_do_their_work(bench):
     ingested, scored = bench.undisturbed("ingest", False)[1], bench.undisturbed("estimate", False)[1]
     assert Counter(row["status"] for row in ingested["recordings"]) == {"stored": 14 + 6, "expired": 2}
-    assert (len(ingested["contents"]), len(ingested["inbox"])) == (14 + 6, 4)
+    assert (len(ingested["contents"]), len(ingested["inbox"])) == (14 + 6, 0)
     assert [bool(row["population"]) for row in scored["history"]] == [True] * 5
     assert bench.undisturbed("pull", False)[1]["labels"][0] == 2
     assert all(row["population"] for row in bench.undisturbed("train", False)[1]["history"])
