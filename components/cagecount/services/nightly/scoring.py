@@ -104,7 +104,7 @@ class Scorer:
         versions = {version for layout, version in models if layout == estimate.layout}
         registry = self._registry(str(estimate.layout))
         existing = registry.numbers() if versions else []
-        return {version: registry.load(version) for version in existing if version in versions}
+        return {version: registry.versioned(version).model for version in existing if version in versions}
 
     def _untrained(self, date: dt.date) -> str:
         site, cage = self.archive.site, self.archive.cage

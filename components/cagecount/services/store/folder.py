@@ -33,7 +33,7 @@ class FolderStore(Store):
         return self.local(key)
 
     def is_verified(self, key: str) -> bool:
-        """Hashing slows scoring by half, so what was hashed today or yesterday and not touched since is trusted."""
+        """Hashing would slow each night, so what was hashed today or yesterday and not touched since is trusted."""
         if self.exists(key) and any(self._voucher(key, days_ago).exists() for days_ago in (0, 1)):
             return True
         if intact := self.intact(key):
